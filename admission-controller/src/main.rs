@@ -1,0 +1,3 @@
+//! Sizes new pods and checks VPA objects.
+
+fn main() {}

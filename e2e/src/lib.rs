@@ -1,0 +1,1 @@
+//! Test clusters, end-to-end tests, the demo and the benchmark.

@@ -1,0 +1,3 @@
+//! A kubectl plugin that shows, explains and replays VPA decisions.
+
+fn main() {}

@@ -1,0 +1,3 @@
+//! Turns usage into VPA recommendations and checkpoints.
+
+fn main() {}

@@ -1,0 +1,3 @@
+//! Resizes and evicts pods that differ from their recommendation.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! The VPA and checkpoint CRDs, and how they are read and written.

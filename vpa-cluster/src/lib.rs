@@ -1,0 +1,1 @@
+//! Watches reduced to compact records, indexed from pod to owners to VPA.

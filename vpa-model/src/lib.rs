@@ -1,0 +1,1 @@
+//! The pure model: amounts, history, estimators, sizing and update decisions.

@@ -1,0 +1,1 @@
+//! What each daemon needs: flags, logs, metrics, health, leader election, shutdown.
