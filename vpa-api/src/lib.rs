@@ -1,1 +1,3 @@
 //! The VPA and checkpoint CRDs, and how they are read and written.
+
+pub mod checkpoint;
