@@ -1,0 +1,3 @@
+{{- with (include "vpa.components" . | fromYaml).updater }}
+{{- include "vpa.workload" (list $ . "") }}
+{{- end }}
