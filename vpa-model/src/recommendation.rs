@@ -1,0 +1,80 @@
+//! What a recommender has published in a VPA's status.
+
+use crate::{
+    Name,
+    amount::{Resource, ResourceSet, Resources},
+};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Recommendation {
+    /// Sorted by name.
+    pub containers: Vec<ContainerRecommendation>,
+}
+
+/// A third-party recommender may leave out any value.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ContainerRecommendation {
+    pub name: Name,
+    pub target: Resources,
+    pub lower_bound: Resources,
+    pub upper_bound: Resources,
+    pub uncapped_target: Resources,
+    /// Resources with too little history to be lowered. It travels in the `LowConfidence` condition.
+    pub low_confidence: ResourceSet,
+}
+
+const LOW_CONFIDENCE_LEAD: &str = "Requests are raised but not lowered while history is short: ";
+const LOW_CONFIDENCE_REMEDY: &str = ". The recommender's --low-confidence-* flags set how long.";
+
+impl Recommendation {
+    pub fn container(&self, name: &str) -> Option<&ContainerRecommendation> {
+        self.containers.iter().find(|container| container.name == name)
+    }
+
+    /// The message of the `LowConfidence` condition, if it should be set.
+    pub fn low_confidence_message(&self) -> Option<String> {
+        let entries: Vec<_> = (self.containers.iter())
+            .flat_map(|c| c.low_confidence.iter().map(|resource| format!("{resource} of {}", c.name)))
+            .collect();
+        (!entries.is_empty())
+            .then(|| format!("{LOW_CONFIDENCE_LEAD}{}{LOW_CONFIDENCE_REMEDY}", entries.join(", ")))
+    }
+
+    /// Applies a true `LowConfidence` condition. Another recommender's wording covers everything.
+    pub fn mark_low_confidence(&mut self, message: &str) {
+        let entries = message.strip_prefix(LOW_CONFIDENCE_LEAD).and_then(|rest| rest.split('.').next());
+        for container in &mut self.containers {
+            container.low_confidence = entries.map_or(ResourceSet::BOTH, |entries| {
+                (entries.split(", ").filter_map(|entry| entry.split_once(" of ")))
+                    .filter(|(_, name)| *name == container.name)
+                    .filter_map(|(resource, _)| Resource::named(resource))
+                    .collect()
+            });
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn recommendation(app: ResourceSet, proxy: ResourceSet) -> Recommendation {
+        let container = |name: &str, low_confidence| ContainerRecommendation {
+            name: name.into(),
+            low_confidence,
+            ..Default::default()
+        };
+        Recommendation { containers: vec![container("app", app), container("proxy", proxy)] }
+    }
+
+    #[test]
+    fn low_confidence_travels_per_container_and_resource() {
+        let written = recommendation(ResourceSet { cpu: false, memory: true }, ResourceSet::default());
+        let mut read = recommendation(ResourceSet::default(), ResourceSet::default());
+        assert_eq!(read.low_confidence_message(), None);
+        read.mark_low_confidence(&written.low_confidence_message().unwrap());
+        assert_eq!(read, written);
+        read.mark_low_confidence("not enough data");
+        assert_eq!(read, recommendation(ResourceSet::BOTH, ResourceSet::BOTH));
+    }
+}
