@@ -9,13 +9,17 @@
 
 pub mod amount;
 pub mod checkpoint;
+pub mod constraints;
 pub mod features;
 pub mod overrides;
 pub mod pod;
+pub mod pod_annotations;
 pub mod policy;
 pub mod quantity;
 pub mod recommendation;
+pub mod sizing;
 pub mod time;
+pub mod update;
 pub mod workload;
 
 /// The name or UID of an object or container. Short ones need no allocation, and clones are cheap.
@@ -26,3 +30,6 @@ pub fn flag_defaults<T: clap::Args>() -> T {
     let matches = T::augment_args(clap::Command::new("defaults")).get_matches_from(["defaults"]);
     T::from_arg_matches(&matches).expect("every tuning flag has a valid default")
 }
+
+#[cfg(test)]
+mod fixtures;

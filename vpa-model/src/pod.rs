@@ -2,7 +2,7 @@
 
 use crate::{
     Name,
-    amount::{Resource, ResourceSet, Resources},
+    amount::{Resource, ResourceSet, Resources, Units},
     workload::WorkloadRef,
 };
 use jiff::Timestamp;
@@ -155,6 +155,14 @@ impl Requirements {
             || self.limits.get(resource) != other.limits.get(resource)
     }
 
+    /// Fills what is missing from `fallback`.
+    pub fn or(self, fallback: Self) -> Self {
+        Self {
+            requests: self.requests.merge(fallback.requests, |own, _| own),
+            limits: self.limits.merge(fallback.limits, |own, _| own),
+        }
+    }
+
     fn max(self, other: Self) -> Self {
         Self {
             requests: self.requests.merge(other.requests, Ord::max),
@@ -203,6 +211,12 @@ impl Pod {
         self.extras.as_ref().map(|extras| extras.budget).unwrap_or_default()
     }
 
+    /// The most that the containers may request together.
+    pub fn request_budget(&self, resource: Resource) -> Option<Units> {
+        let budget = self.budget();
+        budget.requests.merge(budget.limits, Ord::min).get(resource)
+    }
+
     /// The most that the containers need at once, given each one's resources in order.
     pub fn peak(&self, resources: impl IntoIterator<Item = Requirements>) -> Requirements {
         let (mut running, mut init_peak) = (Requirements::default(), Requirements::default());
@@ -217,11 +231,7 @@ impl Pod {
 
     /// [`Self::peak`], except where pod-level resources stand in for it.
     pub fn total(&self, resources: impl IntoIterator<Item = Requirements>) -> Requirements {
-        let (peak, budget) = (self.peak(resources), self.budget());
-        Requirements {
-            requests: budget.requests.merge(peak.requests, |budget, _| budget),
-            limits: budget.limits.merge(peak.limits, |budget, _| budget),
-        }
+        self.budget().or(self.peak(resources))
     }
 
     /// What a quota or a node is charged.

@@ -1,0 +1,148 @@
+//! One container's request for one resource, before the pod as a whole is considered.
+
+use super::{Cap, CapKind, Purpose, Room, Task, limit::LimitRule};
+use crate::{
+    amount::{Resource, Units},
+    pod::{Container, Requirements, Role},
+    policy::{BoostSize, UpdateMode},
+};
+
+#[derive(Clone, Copy)]
+pub(super) struct Request {
+    pub units: Units,
+    pub lower: Option<Units>,
+    pub upper: Option<Units>,
+    pub boosted: bool,
+    pub rule: LimitRule,
+}
+
+impl Request {
+    pub fn write(&self, resource: Resource, resources: &mut Requirements) {
+        resources.requests.set(resource, Some(self.units));
+        if let Some(limit) = self.rule.scaled_limit(self.units) {
+            resources.limits.set(resource, Some(limit));
+        }
+    }
+}
+
+impl Task<'_> {
+    /// `None` leaves the container's resource as it is.
+    pub(super) fn request(&self, container: &Container, room: Room, caps: &mut Vec<Cap>) -> Option<Request> {
+        if !self.may_touch(container) {
+            return None;
+        }
+        let rule = LimitRule::new(self, container);
+        let boost = self.boost(container).filter(|_| matches!(room, Room::All));
+        let mut request = self.recommended(container, rule, caps).or_else(|| {
+            // With no target, a boost starts from the original request and ends at it.
+            let moves = boost.is_some() || (container.boosted && self.resource == Resource::Cpu);
+            let units = container.original().requests.positive(self.resource).filter(|_| moves)?;
+            Some(Request { units, lower: None, upper: None, boosted: false, rule })
+        })?;
+
+        let at_most = match room {
+            Room::All | Room::NoBoost => Units::MAX,
+            Room::AsMuchAs(pod) => {
+                pod.container(&container.name).unwrap_or(container).spec.requests.positive(self.resource)?
+            }
+            Room::NoRaise => self.starting_point(container).requests.positive(self.resource)?,
+        };
+        let wanted = request.units.min(at_most);
+        let (units, kind) = rule.clamp(wanted);
+        caps.extend(kind.map(|kind| self.cap(container, kind, wanted, units)));
+        request.units = boost.map_or(units, |boost| self.boosted(units, boost, &rule));
+        request.boosted = boost.is_some();
+        Some(request)
+    }
+
+    fn may_touch(&self, container: &Container) -> bool {
+        let is_cpu = self.resource == Resource::Cpu;
+        let role_is_sized = match container.role {
+            Role::Regular => true,
+            Role::Sidecar => self.sizer.features.all_ours(),
+            Role::Init => false,
+        };
+        role_is_sized
+            && match self.purpose {
+                Purpose::Admit => true,
+                Purpose::Update => !(is_cpu && container.boosted),
+                Purpose::EndBoost(now) => {
+                    is_cpu && self.sizer.boost_end(self.pod, container).is_some_and(|end| end <= now)
+                }
+            }
+    }
+
+    fn recommended(&self, container: &Container, rule: LimitRule, caps: &mut Vec<Cap>) -> Option<Request> {
+        let (resource, vpa) = (self.resource, self.sizer.policy);
+        let policy = vpa.container(&container.name);
+        let recommendation = self.sizer.recommendation.container(&container.name)?;
+        let target = recommendation.target.positive(resource)?;
+        if vpa.mode == UpdateMode::Off || !policy.controls(resource) {
+            return None;
+        }
+        let mut note = |kind, wanted, got| {
+            if wanted != got {
+                caps.push(self.cap(container, kind, wanted, got));
+            }
+        };
+        let present = container.spec.requests.or_zero(resource);
+        if let Some(kind) = self.reason_to_leave_alone(container) {
+            note(kind, target, present);
+            return None;
+        }
+
+        // A pod that is already smaller than its original is not raised back to it.
+        let floor = if self.may_hold() && recommendation.low_confidence.contains(resource) {
+            container.original().requests.or_zero(resource).min(present)
+        } else {
+            0
+        };
+        let allowed = policy.clamp(resource, target);
+        let units = policy.clamp(resource, target.max(floor));
+        let need = recommendation.uncapped_target.positive(resource).unwrap_or(target);
+        if need > allowed {
+            note(CapKind::MaxAllowed, need, allowed);
+        } else {
+            note(CapKind::MinAllowed, target, allowed);
+        }
+        note(CapKind::LowConfidence, allowed, units);
+
+        let bound = |bound: Option<Units>| Some(rule.clamp(policy.clamp(resource, bound?)).0);
+        Some(Request {
+            units,
+            lower: bound(recommendation.lower_bound.get(resource)),
+            upper: bound(recommendation.upper_bound.get(resource)),
+            boosted: false,
+            rule,
+        })
+    }
+
+    fn reason_to_leave_alone(&self, container: &Container) -> Option<CapKind> {
+        if container.unobserved && self.purpose != Purpose::Admit {
+            return Some(CapKind::Unobserved);
+        }
+        let conflict = self.sizer.constraints.hpa_metrics.iter().find(|metric| {
+            metric.resource == self.resource
+                && metric.container.as_ref().is_none_or(|name| *name == container.name)
+        });
+        let conflict = conflict.filter(|_| self.may_hold() && !self.sizer.policy.overrides.ignore_hpa)?;
+        Some(CapKind::Hpa { hpa: conflict.hpa.clone() })
+    }
+
+    fn boost(&self, container: &Container) -> Option<BoostSize> {
+        let applies = self.purpose == Purpose::Admit && self.resource == Resource::Cpu;
+        self.sizer.policy.boost(&container.name).filter(|_| applies).map(|boost| boost.size)
+    }
+
+    fn boosted(&self, base: Units, boost: BoostSize, rule: &LimitRule) -> Units {
+        let wanted = match boost {
+            BoostSize::Factor(factor) => base.saturating_mul(factor.into()),
+            BoostSize::Quantity(extra) => base.saturating_add(extra.0),
+        };
+        let ceiling = self.sizer.settings.max_boosted_cpu.map(|max| max.0).filter(|max| *max > 0);
+        // Reaching a fixed limit could make the pod Guaranteed, and then the boost could not be ended.
+        let below_limit = rule.fixed_limit().map(|limit| limit - 1);
+        let most = [ceiling, below_limit].into_iter().flatten().fold(wanted, Ord::min);
+        rule.clamp(most).0.max(base)
+    }
+}
