@@ -4,6 +4,8 @@ kind: Kustomization
 resources:
   - admission-controller-rbac.yaml
   - admission-controller.yaml
+  - crd-verticalpodautoscalercheckpoints.yaml
+  - crd-verticalpodautoscalers.yaml
   - recommender-rbac.yaml
   - recommender.yaml
   - updater-rbac.yaml

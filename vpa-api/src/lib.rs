@@ -1,3 +1,9 @@
 //! The VPA and checkpoint CRDs, and how they are read and written.
 
 pub mod checkpoint;
+pub mod crd;
+pub mod rules;
+mod vpa;
+pub mod wire;
+
+pub use vpa::{Condition, Vpa};
