@@ -9,8 +9,15 @@
 
 pub mod amount;
 pub mod checkpoint;
+pub mod classic;
 pub mod constraints;
+pub mod estimate;
 pub mod features;
+pub mod hash;
+pub mod histogram;
+pub mod history;
+pub mod layout;
+pub mod oom;
 pub mod overrides;
 pub mod pod;
 pub mod pod_annotations;
@@ -19,6 +26,7 @@ pub mod quantity;
 pub mod recommendation;
 pub mod sizing;
 pub mod time;
+pub mod tuning;
 pub mod update;
 pub mod workload;
 

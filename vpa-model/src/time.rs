@@ -22,6 +22,11 @@ pub fn before(end: Timestamp, duration: Duration) -> Timestamp {
     end.checked_sub(duration).unwrap_or(Timestamp::MIN)
 }
 
+/// Unix milliseconds as a time, saturating.
+pub fn from_millis(millis: i64) -> Timestamp {
+    Timestamp::from_millisecond(millis).unwrap_or(if millis < 0 { Timestamp::MIN } else { Timestamp::MAX })
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum DurationError {
     #[error("{0:?} is not a duration; write it like 90s, 1h30m or 1.5h")]
