@@ -11,11 +11,7 @@ trap 'rm -rf "$rendered"' EXIT
 header='# Generated from deploy/chart by deploy/generate-manifests.sh. Do not edit.'
 
 mkdir "$rendered/manifests"
-cd chart
-for crd in crds/*.yaml; do
-  [[ ! -e $crd ]] || cp "$crd" "$rendered/manifests/crd-${crd#crds/}"
-done
-for name in {recommender,updater,admission-controller}{-rbac,} webhook; do
+for name in crds {recommender,updater,admission-controller}{-rbac,} webhook; do
   {
     echo "$header"
     render kube-system kustomize --show-only "templates/$name.yaml" | sed '/^# Source: /d; /^$/d'

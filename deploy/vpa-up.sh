@@ -46,12 +46,8 @@ source_checksum() {
     \( -name '*.rs' -o -name 'Cargo.*' -o -name Dockerfile \) -print | sort | xargs cat | cksum | cut -d' ' -f1)
 }
 
-# Like kube, but finds nothing when there is no cluster to look at.
+# Runs a command that reads the cluster, if there is one.
 look() { [[ -z $context ]] || "$@"; }
-
-with_labels() {
-  kubectl label --local --filename - --output yaml app.kubernetes.io/part-of=vpa-rs app.kubernetes.io/managed-by=vpa-up.sh "$@"
-}
 
 # Helm or a cloud vendor would put its own Deployment back.
 refuse_managed() {
@@ -79,18 +75,19 @@ choose_peers() {
   [[ $peers == vpa-rs ]] || first_peers=any
 }
 
-# Prints the CRDs that are missing or ours.
-crds() {
-  local file name all ours
-  all=$(look names customresourcedefinitions)
-  ours=$(look names customresourcedefinitions --selector "$OURS")
-  for file in "$DEPLOY"/chart/crds/*.yaml; do
-    name=$(basename "$file" .yaml).autoscaling.k8s.io
+# Adds to the chart's options what "helm template" cannot see: the version, and whose the CRDs are.
+describe_cluster() {
+  local plural name all ours version
+  version=$(kube get --raw /version | sed -n 's/.*"gitVersion": *"\([^"]*\)".*/\1/p')
+  values+=(--kube-version "$version")
+  if [[ $version =~ ^v1\.2[1-4]\. ]]; then values+=(--api-versions policy/v1beta1/PodSecurityPolicy); fi
+  all=$(names customresourcedefinitions)
+  ours=$(names customresourcedefinitions --selector "$OURS")
+  for plural in verticalpodautoscalers verticalpodautoscalercheckpoints; do
+    name=$plural.autoscaling.k8s.io
     if contains "$name" "$all" && ! contains "$name" "$ours"; then
       say "Leaving $name as it is: someone else installed it"
-    else
-      echo ---
-      with_labels <"$file"
+      values+=(--set "crds.$plural=false")
     fi
   done
 }
@@ -119,7 +116,9 @@ certificate_files() {
   ) 2>"$work/openssl.log" || die "openssl failed: $(cat "$work/openssl.log")"
   echo ---
   kubectl create secret generic "$secret" --namespace "$NAMESPACE" --dry-run=client --output yaml \
-    "--from-file=$work/"{caCert,serverCert,serverKey}.pem | with_labels app=vpa-admission-controller
+    "--from-file=$work/"{caCert,serverCert,serverKey}.pem |
+    kubectl label --local --filename - --output yaml app=vpa-admission-controller \
+      app.kubernetes.io/part-of=vpa-rs app.kubernetes.io/managed-by=vpa-up.sh
 }
 
 # workloads PEERS: prints the chart for the chosen components.
@@ -154,7 +153,6 @@ prerequisites() {
     echo ---
     kubectl create namespace "$NAMESPACE" --dry-run=client --output yaml
   fi
-  crds
   if contains admission-controller "${components[@]}" && [[ -n ${ADMISSION_CONTROLLER_IMAGE:-} ]]; then certificate_files; fi
 }
 
@@ -197,6 +195,7 @@ for name in "${deployments[@]}"; do
   look refuse_other_namespace "$name"
   look refuse_managed "$name"
 done
+look describe_cluster
 choose_peers
 if $print; then first_peers=$peers; fi
 prerequisites >"$work/manifests.yaml"

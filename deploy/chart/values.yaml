@@ -10,6 +10,12 @@ peers: ""
 # Given to every component, as in "InPlace=true,CPUStartupBoost=false".
 featureGates: ""
 
+# Each is installed if it is missing, upgraded if this release installed it, and never deleted. "helm template",
+# and so Argo CD, cannot see the cluster: there, switch off the CRDs that belong to someone else.
+crds:
+  verticalpodautoscalers: true
+  verticalpodautoscalercheckpoints: true
+
 rbac:
   create: true
   # Rules added for every component, to read custom kinds that own pods:

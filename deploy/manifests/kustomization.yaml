@@ -4,8 +4,7 @@ kind: Kustomization
 resources:
   - admission-controller-rbac.yaml
   - admission-controller.yaml
-  - crd-verticalpodautoscalercheckpoints.yaml
-  - crd-verticalpodautoscalers.yaml
+  - crds.yaml
   - recommender-rbac.yaml
   - recommender.yaml
   - updater-rbac.yaml

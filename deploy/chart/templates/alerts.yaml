@@ -44,6 +44,12 @@ spec:
           labels: {severity: warning, component: {{ .fullname }}}
           annotations:
             summary: Admission reviews keep failing, so new pods may start with their old requests.
+        - alert: VpaCertificateExpiring
+          expr: min(vpa_admission_controller_certificate_expiry_timestamp_seconds{ {{- $job -}} }) - time() < 86400
+          for: 15m
+          labels: {severity: warning, component: {{ .fullname }}}
+          annotations:
+            summary: The webhook's certificate expires within a day.
         {{- end }}
 {{- end }}
 {{- end }}

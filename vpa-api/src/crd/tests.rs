@@ -13,7 +13,7 @@ fn repository() -> PathBuf {
 fn committed_crds_are_what_the_types_generate() {
     for crd in [vertical_pod_autoscaler(), checkpoint()] {
         let plural = crd["spec"]["names"]["plural"].as_str().unwrap();
-        let path = repository().join(format!("deploy/chart/crds/{plural}.yaml"));
+        let path = repository().join(format!("deploy/chart/definitions/{plural}.yaml"));
         let generated = format!("# Generated from vpa-api by `make crds`.\n{}", yaml::write(&crd).unwrap());
         if env::var_os("REGENERATE").is_some() {
             fs::write(&path, &generated).unwrap();

@@ -1,9 +1,212 @@
-# Generated from vpa-api by `make crds`.
+# Generated from deploy/chart by deploy/generate-manifests.sh. Do not edit.
+---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   annotations:
     api-approved.kubernetes.io: https://github.com/kubernetes/kubernetes/pull/63797
+    helm.sh/resource-policy: keep
+  labels:
+    app.kubernetes.io/instance: vpa
+    app.kubernetes.io/managed-by: kustomize
+    app.kubernetes.io/name: vpa-rs
+    app.kubernetes.io/part-of: vpa-rs
+  name: verticalpodautoscalercheckpoints.autoscaling.k8s.io
+spec:
+  group: autoscaling.k8s.io
+  names:
+    kind: VerticalPodAutoscalerCheckpoint
+    listKind: VerticalPodAutoscalerCheckpointList
+    plural: verticalpodautoscalercheckpoints
+    shortNames:
+    - vpacheckpoint
+    singular: verticalpodautoscalercheckpoint
+  scope: Namespaced
+  versions:
+  - name: v1
+    schema:
+      openAPIV3Schema:
+        description: The saved usage history of one container of a VerticalPodAutoscaler.
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: Whose history this is.
+            properties:
+              containerName:
+                description: The name of the container.
+                type: string
+              vpaObjectName:
+                description: The name of the VerticalPodAutoscaler, in the same namespace.
+                type: string
+            type: object
+          status:
+            description: The usage history of one container name.
+            properties:
+              cpuHistogram:
+                description: CPU usage in cores, one entry a sample.
+                properties:
+                  bucketWeights:
+                    description: Relative weights by bucket index. Empty buckets are
+                      left out.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  referenceTimestamp:
+                    description: The time at which a sample has its nominal weight.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  totalWeight:
+                    description: The true sum of the weights, to which bucketWeights
+                      are scaled on loading.
+                    type: number
+                type: object
+              firstSampleStart:
+                description: The time of the oldest CPU sample.
+                format: date-time
+                nullable: true
+                type: string
+              lastSampleStart:
+                description: The time of the newest CPU sample.
+                format: date-time
+                nullable: true
+                type: string
+              lastUpdateTime:
+                description: When this checkpoint was written.
+                format: date-time
+                nullable: true
+                type: string
+              memoryHistogram:
+                description: Memory usage in bytes, one peak for each pod and aggregation
+                  interval.
+                properties:
+                  bucketWeights:
+                    description: Relative weights by bucket index. Empty buckets are
+                      left out.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  referenceTimestamp:
+                    description: The time at which a sample has its nominal weight.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  totalWeight:
+                    description: The true sum of the weights, to which bucketWeights
+                      are scaled on loading.
+                    type: number
+                type: object
+              totalSamplesCount:
+                description: How many CPU samples have been taken.
+                type: integer
+              version:
+                description: The format of the histograms.
+                type: string
+            type: object
+        type: object
+    served: true
+    storage: true
+  - name: v1beta2
+    schema:
+      openAPIV3Schema:
+        description: The saved usage history of one container of a VerticalPodAutoscaler.
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: Whose history this is.
+            properties:
+              containerName:
+                description: The name of the container.
+                type: string
+              vpaObjectName:
+                description: The name of the VerticalPodAutoscaler, in the same namespace.
+                type: string
+            type: object
+          status:
+            description: The usage history of one container name.
+            properties:
+              cpuHistogram:
+                description: CPU usage in cores, one entry a sample.
+                properties:
+                  bucketWeights:
+                    description: Relative weights by bucket index. Empty buckets are
+                      left out.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  referenceTimestamp:
+                    description: The time at which a sample has its nominal weight.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  totalWeight:
+                    description: The true sum of the weights, to which bucketWeights
+                      are scaled on loading.
+                    type: number
+                type: object
+              firstSampleStart:
+                description: The time of the oldest CPU sample.
+                format: date-time
+                nullable: true
+                type: string
+              lastSampleStart:
+                description: The time of the newest CPU sample.
+                format: date-time
+                nullable: true
+                type: string
+              lastUpdateTime:
+                description: When this checkpoint was written.
+                format: date-time
+                nullable: true
+                type: string
+              memoryHistogram:
+                description: Memory usage in bytes, one peak for each pod and aggregation
+                  interval.
+                properties:
+                  bucketWeights:
+                    description: Relative weights by bucket index. Empty buckets are
+                      left out.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  referenceTimestamp:
+                    description: The time at which a sample has its nominal weight.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  totalWeight:
+                    description: The true sum of the weights, to which bucketWeights
+                      are scaled on loading.
+                    type: number
+                type: object
+              totalSamplesCount:
+                description: How many CPU samples have been taken.
+                type: integer
+              version:
+                description: The format of the histograms.
+                type: string
+            type: object
+        type: object
+    served: false
+    storage: false
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    api-approved.kubernetes.io: https://github.com/kubernetes/kubernetes/pull/63797
+    helm.sh/resource-policy: keep
+  labels:
+    app.kubernetes.io/instance: vpa
+    app.kubernetes.io/managed-by: kustomize
+    app.kubernetes.io/name: vpa-rs
+    app.kubernetes.io/part-of: vpa-rs
   name: verticalpodautoscalers.autoscaling.k8s.io
 spec:
   group: autoscaling.k8s.io
@@ -43,7 +246,8 @@ spec:
     name: v1
     schema:
       openAPIV3Schema:
-        description: Keeps the CPU and memory requests of a workload's containers in step with what they use.
+        description: Keeps the CPU and memory requests of a workload's containers
+          in step with what they use.
         properties:
           apiVersion:
             type: string
@@ -55,7 +259,8 @@ spec:
             description: Which workload to size, and within what rules.
             properties:
               recommenders:
-                description: The recommender that serves this object. At most one; if none, the one named "default".
+                description: The recommender that serves this object. At most one;
+                  if none, the one named "default".
                 items:
                   properties:
                     name:
@@ -69,19 +274,24 @@ spec:
                 description: Bounds and choices for single containers.
                 properties:
                   containerPolicies:
-                    description: A container follows the entry that names it, or else the entry named "*". Entries are not merged.
+                    description: A container follows the entry that names it, or else
+                      the entry named "*". Entries are not merged.
                     items:
                       properties:
                         containerName:
-                          description: A container's name, or "*" for all containers without an entry of their own.
+                          description: A container's name, or "*" for all containers
+                            without an entry of their own.
                           type: string
                         controlledResources:
-                          description: Which of cpu and memory to size. If left out, both; an empty list sizes neither.
+                          description: Which of cpu and memory to size. If left out,
+                            both; an empty list sizes neither.
                           items:
                             type: string
                           type: array
                         controlledValues:
-                          description: RequestsAndLimits, the default, moves a limit along with its request. RequestsOnly keeps limits as they are.
+                          description: RequestsAndLimits, the default, moves a limit
+                            along with its request. RequestsOnly keeps limits as they
+                            are.
                           enum:
                           - RequestsAndLimits
                           - RequestsOnly
@@ -96,12 +306,14 @@ spec:
                           description: The largest requests to recommend.
                           type: object
                         memoryAggregationIntervalCount:
-                          description: How many of those intervals make up the memory window. Defaults to the recommender's --memory-aggregation-interval-count.
+                          description: How many of those intervals make up the memory
+                            window. Defaults to the recommender's --memory-aggregation-interval-count.
                           format: int64
                           minimum: 1
                           type: integer
                         memoryAggregationIntervalSeconds:
-                          description: One memory peak is kept for each interval of this many seconds. Defaults to the recommender's --memory-aggregation-interval.
+                          description: One memory peak is kept for each interval of
+                            this many seconds. Defaults to the recommender's --memory-aggregation-interval.
                           format: int32
                           minimum: 1
                           type: integer
@@ -115,37 +327,45 @@ spec:
                           description: The smallest requests to recommend.
                           type: object
                         mode:
-                          description: Off leaves the container alone. The default is Auto.
+                          description: Off leaves the container alone. The default
+                            is Auto.
                           enum:
                           - Auto
-                          - 'Off'
+                          - "Off"
                           type: string
                         oomBumpUpRatio:
                           anyOf:
                           - type: integer
                           - type: string
-                          description: After a kill for lack of memory, multiply memory by this, such as "1.5". At least 1. Defaults to the recommender's --oom-bump-up-ratio.
+                          description: After a kill for lack of memory, multiply memory
+                            by this, such as "1.5". At least 1. Defaults to the recommender's
+                            --oom-bump-up-ratio.
                           pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                           x-kubernetes-int-or-string: true
                         oomMinBumpUp:
                           anyOf:
                           - type: integer
                           - type: string
-                          description: After a kill for lack of memory, add at least this much. Defaults to the recommender's --oom-min-bump-up-bytes.
+                          description: After a kill for lack of memory, add at least
+                            this much. Defaults to the recommender's --oom-min-bump-up-bytes.
                           pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                           x-kubernetes-int-or-string: true
                         startupBoost:
-                          description: Extra resources while the pod starts. Takes the place of spec.startupBoost for this container.
+                          description: Extra resources while the pod starts. Takes
+                            the place of spec.startupBoost for this container.
                           properties:
                             cpu:
-                              description: Extra CPU, taken away again in place once the pod is Ready.
+                              description: Extra CPU, taken away again in place once
+                                the pod is Ready.
                               properties:
                                 durationSeconds:
-                                  description: How long the boost lasts after the pod becomes Ready. The default is 0.
+                                  description: How long the boost lasts after the
+                                    pod becomes Ready. The default is 0.
                                   format: int32
                                   type: integer
                                 factor:
-                                  description: What to multiply the request by. At least 1.
+                                  description: What to multiply the request by. At
+                                    least 1.
                                   format: int32
                                   type: integer
                                 quantity:
@@ -156,7 +376,8 @@ spec:
                                   pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                                   x-kubernetes-int-or-string: true
                                 type:
-                                  description: Factor multiplies the request by factor. Quantity adds quantity to it.
+                                  description: Factor multiplies the request by factor.
+                                    Quantity adds quantity to it.
                                   enum:
                                   - Factor
                                   - Quantity
@@ -165,9 +386,11 @@ spec:
                               - type
                               type: object
                               x-kubernetes-validations:
-                              - message: set factor with type Factor, and with no other type
+                              - message: set factor with type Factor, and with no
+                                  other type
                                 rule: (self.type == 'Factor') == has(self.factor)
-                              - message: set quantity with type Quantity, and with no other type
+                              - message: set quantity with type Quantity, and with
+                                  no other type
                                 rule: (self.type == 'Quantity') == has(self.quantity)
                           type: object
                       type: object
@@ -177,10 +400,12 @@ spec:
                 description: Extra resources for every container while its pod starts.
                 properties:
                   cpu:
-                    description: Extra CPU, taken away again in place once the pod is Ready.
+                    description: Extra CPU, taken away again in place once the pod
+                      is Ready.
                     properties:
                       durationSeconds:
-                        description: How long the boost lasts after the pod becomes Ready. The default is 0.
+                        description: How long the boost lasts after the pod becomes
+                          Ready. The default is 0.
                         format: int32
                         type: integer
                       factor:
@@ -195,7 +420,8 @@ spec:
                         pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                         x-kubernetes-int-or-string: true
                       type:
-                        description: Factor multiplies the request by factor. Quantity adds quantity to it.
+                        description: Factor multiplies the request by factor. Quantity
+                          adds quantity to it.
                         enum:
                         - Factor
                         - Quantity
@@ -206,11 +432,13 @@ spec:
                     x-kubernetes-validations:
                     - message: set factor with type Factor, and with no other type
                       rule: (self.type == 'Factor') == has(self.factor)
-                    - message: set quantity with type Quantity, and with no other type
+                    - message: set quantity with type Quantity, and with no other
+                        type
                       rule: (self.type == 'Quantity') == has(self.quantity)
                 type: object
               targetRef:
-                description: 'The workload to size, in this namespace: any owner of the pods, such as a Deployment.'
+                description: 'The workload to size, in this namespace: any owner of
+                  the pods, such as a Deployment.'
                 properties:
                   apiVersion:
                     description: The workload's group and version, such as apps/v1.
@@ -227,10 +455,13 @@ spec:
                 type: object
                 x-kubernetes-map-type: atomic
               updatePolicy:
-                description: When and how recommendations reach the pods. If left out, the mode is Recreate.
+                description: When and how recommendations reach the pods. If left
+                  out, the mode is Recreate.
                 properties:
                   evictAfterOOMSeconds:
-                    description: A container killed for lack of memory within this many seconds of starting makes its pod due for an update. Defaults to the updater's --evict-after-oom-threshold.
+                    description: A container killed for lack of memory within this
+                      many seconds of starting makes its pod due for an update. Defaults
+                      to the updater's --evict-after-oom-threshold.
                     format: int32
                     minimum: 1
                     type: integer
@@ -239,13 +470,15 @@ spec:
                     items:
                       properties:
                         changeRequirement:
-                          description: The direction in which the request must be about to move.
+                          description: The direction in which the request must be
+                            about to move.
                           enum:
                           - TargetHigherThanRequests
                           - TargetLowerThanRequests
                           type: string
                         resources:
-                          description: cpu, memory or both. It is enough that one of them meets the requirement.
+                          description: cpu, memory or both. It is enough that one
+                            of them meets the requirement.
                           items:
                             type: string
                           type: array
@@ -255,13 +488,17 @@ spec:
                       type: object
                     type: array
                   minReplicas:
-                    description: No pod is disrupted while the workload has fewer live replicas than this. Defaults to the updater's --min-replicas.
+                    description: No pod is disrupted while the workload has fewer
+                      live replicas than this. Defaults to the updater's --min-replicas.
                     format: int32
                     type: integer
                   updateMode:
-                    description: Off only recommends. Initial sizes new pods. Recreate, the default, also evicts running pods. InPlaceOrRecreate resizes them and evicts if that fails. InPlace resizes and never evicts. Auto is a deprecated name for Recreate.
+                    description: Off only recommends. Initial sizes new pods. Recreate,
+                      the default, also evicts running pods. InPlaceOrRecreate resizes
+                      them and evicts if that fails. InPlace resizes and never evicts.
+                      Auto is a deprecated name for Recreate.
                     enum:
-                    - 'Off'
+                    - "Off"
                     - Initial
                     - Recreate
                     - InPlaceOrRecreate
@@ -276,7 +513,8 @@ spec:
             description: What the recommender last concluded.
             properties:
               conditions:
-                description: Whether a recommendation could be made, and what limits it.
+                description: Whether a recommendation could be made, and what limits
+                  it.
                 items:
                   properties:
                     lastTransitionTime:
@@ -287,7 +525,8 @@ spec:
                       description: The cause, as a sentence for people.
                       type: string
                     observedGeneration:
-                      description: The metadata.generation that this condition was worked out from.
+                      description: The metadata.generation that this condition was
+                        worked out from.
                       format: int64
                       minimum: 0
                       type: integer
@@ -306,7 +545,8 @@ spec:
                   type: object
                 type: array
               observedGeneration:
-                description: The metadata.generation that this status was worked out from.
+                description: The metadata.generation that this status was worked out
+                  from.
                 format: int64
                 minimum: 0
                 type: integer
@@ -314,7 +554,8 @@ spec:
                 description: The requests that the recommender advises now.
                 properties:
                   containerRecommendations:
-                    description: One entry for each container that has usage history and is not switched off by its policy.
+                    description: One entry for each container that has usage history
+                      and is not switched off by its policy.
                     items:
                       properties:
                         containerName:
@@ -327,7 +568,8 @@ spec:
                             - type: string
                             pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                             x-kubernetes-int-or-string: true
-                          description: A running container that requests less than this is due for an update.
+                          description: A running container that requests less than
+                            this is due for an update.
                           type: object
                         target:
                           additionalProperties:
@@ -336,7 +578,8 @@ spec:
                             - type: string
                             pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                             x-kubernetes-int-or-string: true
-                          description: The requests to give the container, within minAllowed and maxAllowed.
+                          description: The requests to give the container, within
+                            minAllowed and maxAllowed.
                           type: object
                         uncappedTarget:
                           additionalProperties:
@@ -345,7 +588,8 @@ spec:
                             - type: string
                             pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                             x-kubernetes-int-or-string: true
-                          description: What the target would be without minAllowed and maxAllowed. It is never applied.
+                          description: What the target would be without minAllowed
+                            and maxAllowed. It is never applied.
                           type: object
                         upperBound:
                           additionalProperties:
@@ -354,7 +598,8 @@ spec:
                             - type: string
                             pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                             x-kubernetes-int-or-string: true
-                          description: A running container that requests more than this is due for an update.
+                          description: A running container that requests more than
+                            this is due for an update.
                           type: object
                       required:
                       - target
@@ -374,7 +619,8 @@ spec:
     name: v1beta2
     schema:
       openAPIV3Schema:
-        description: Keeps the CPU and memory requests of a workload's containers in step with what they use.
+        description: Keeps the CPU and memory requests of a workload's containers
+          in step with what they use.
         properties:
           apiVersion:
             type: string
@@ -389,11 +635,13 @@ spec:
                 description: Bounds and choices for single containers.
                 properties:
                   containerPolicies:
-                    description: A container follows the entry that names it, or else the entry named "*". Entries are not merged.
+                    description: A container follows the entry that names it, or else
+                      the entry named "*". Entries are not merged.
                     items:
                       properties:
                         containerName:
-                          description: A container's name, or "*" for all containers without an entry of their own.
+                          description: A container's name, or "*" for all containers
+                            without an entry of their own.
                           type: string
                         maxAllowed:
                           additionalProperties:
@@ -414,16 +662,18 @@ spec:
                           description: The smallest requests to recommend.
                           type: object
                         mode:
-                          description: Off leaves the container alone. The default is Auto.
+                          description: Off leaves the container alone. The default
+                            is Auto.
                           enum:
                           - Auto
-                          - 'Off'
+                          - "Off"
                           type: string
                       type: object
                     type: array
                 type: object
               targetRef:
-                description: 'The workload to size, in this namespace: any owner of the pods, such as a Deployment.'
+                description: 'The workload to size, in this namespace: any owner of
+                  the pods, such as a Deployment.'
                 properties:
                   apiVersion:
                     description: The workload's group and version, such as apps/v1.
@@ -440,11 +690,12 @@ spec:
                 type: object
                 x-kubernetes-map-type: atomic
               updatePolicy:
-                description: When and how recommendations reach the pods. If left out, the mode is Recreate.
+                description: When and how recommendations reach the pods. If left
+                  out, the mode is Recreate.
                 properties:
                   updateMode:
                     enum:
-                    - 'Off'
+                    - "Off"
                     - Initial
                     - Recreate
                     - Auto
@@ -457,7 +708,8 @@ spec:
             description: What the recommender last concluded.
             properties:
               conditions:
-                description: Whether a recommendation could be made, and what limits it.
+                description: Whether a recommendation could be made, and what limits
+                  it.
                 items:
                   properties:
                     lastTransitionTime:
@@ -485,7 +737,8 @@ spec:
                 description: The requests that the recommender advises now.
                 properties:
                   containerRecommendations:
-                    description: One entry for each container that has usage history and is not switched off by its policy.
+                    description: One entry for each container that has usage history
+                      and is not switched off by its policy.
                     items:
                       properties:
                         containerName:
@@ -498,7 +751,8 @@ spec:
                             - type: string
                             pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                             x-kubernetes-int-or-string: true
-                          description: A running container that requests less than this is due for an update.
+                          description: A running container that requests less than
+                            this is due for an update.
                           type: object
                         target:
                           additionalProperties:
@@ -507,7 +761,8 @@ spec:
                             - type: string
                             pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                             x-kubernetes-int-or-string: true
-                          description: The requests to give the container, within minAllowed and maxAllowed.
+                          description: The requests to give the container, within
+                            minAllowed and maxAllowed.
                           type: object
                         uncappedTarget:
                           additionalProperties:
@@ -516,7 +771,8 @@ spec:
                             - type: string
                             pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                             x-kubernetes-int-or-string: true
-                          description: What the target would be without minAllowed and maxAllowed. It is never applied.
+                          description: What the target would be without minAllowed
+                            and maxAllowed. It is never applied.
                           type: object
                         upperBound:
                           additionalProperties:
@@ -525,7 +781,8 @@ spec:
                             - type: string
                             pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                             x-kubernetes-int-or-string: true
-                          description: A running container that requests more than this is due for an update.
+                          description: A running container that requests more than
+                            this is due for an update.
                           type: object
                       required:
                       - target
