@@ -2,7 +2,9 @@
 
 pub mod checkpoint;
 pub mod crd;
+pub mod request;
 pub mod rules;
+pub mod served;
 mod vpa;
 pub mod wire;
 

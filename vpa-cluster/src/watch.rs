@@ -1,0 +1,194 @@
+//! Paged lists and watches in which each object is decoded on its own.
+//!
+//! kube's watcher fails a whole page for one bad object, logs that page, and does not tell when
+//! it has reconnected, which the daemons must know before they trust their caches.
+
+use http_body_util::BodyExt;
+use kube::{
+    Client,
+    core::{
+        Status,
+        params::{ListParams, WatchParams},
+    },
+};
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::value::RawValue;
+use std::time::Duration;
+use vpa_api::request::{self, ApiError, Call, Failure};
+use vpa_model::Name;
+
+const PAGE_SIZE: u32 = 250;
+/// The server sends a bookmark about once a minute, so a longer silence is a dead connection.
+const SILENCE: Duration = Duration::from_secs(150);
+const WATCH_SECONDS: u32 = 290;
+
+/// A collection to list and watch.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Source {
+    pub api_version: String,
+    pub plural: &'static str,
+    pub namespace: Option<Name>,
+    pub field_selector: Option<&'static str>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
+#[serde(default)]
+pub struct Key {
+    pub namespace: Name,
+    pub name: Name,
+}
+
+/// An object reduced to the fields that are read.
+pub trait Wire: DeserializeOwned + Send {
+    fn key(&self) -> Key;
+    fn resource_version(&self) -> &str;
+}
+
+pub enum Event<W> {
+    Applied(W),
+    /// Also sent for an object that cannot be read.
+    Deleted(Key),
+}
+
+/// The metadata of any object.
+#[derive(Deserialize)]
+struct Header {
+    metadata: HeaderMeta,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct HeaderMeta {
+    namespace: Name,
+    name: Name,
+    resource_version: Name,
+    #[serde(rename = "continue")]
+    next_page: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Page<'a> {
+    metadata: HeaderMeta,
+    #[serde(borrow)]
+    items: Option<Vec<&'a RawValue>>,
+}
+
+#[derive(Deserialize)]
+struct Line<'a> {
+    #[serde(rename = "type")]
+    kind: &'a str,
+    object: &'a RawValue,
+}
+
+impl Source {
+    fn collection(&self) -> kube::core::Request {
+        vpa_api::served::collection(&self.api_version, self.plural, self.namespace.as_deref())
+    }
+
+    /// Passes on every object, and returns the resource version to watch from.
+    pub async fn list<W: Wire>(
+        &self,
+        client: &Client,
+        mut sink: impl FnMut(Event<W>),
+    ) -> Result<Name, ApiError> {
+        let call = Call { verb: "list", resource: self.plural };
+        let mut params = ListParams::default().limit(PAGE_SIZE);
+        params.field_selector = self.field_selector.map(str::to_owned);
+        loop {
+            let body = request::fetch(client, call, self.collection().list(&params)).await?;
+            let page: Page = serde_json::from_slice(&body).map_err(|error| call.failed(&error))?;
+            for item in page.items.unwrap_or_default() {
+                sink(self.decode(item).map_err(|error| call.failed(&error))?.0);
+            }
+            params.continue_token = page.metadata.next_page.filter(|token| !token.is_empty());
+            if params.continue_token.is_none() {
+                return Ok(page.metadata.resource_version);
+            }
+        }
+    }
+
+    /// Passes on changes until the server ends the watch, moving `version` along. After an error
+    /// that [`is_expired`], list again; after any other, watch again.
+    pub async fn watch<W: Wire>(
+        &self,
+        client: &Client,
+        version: &mut Name,
+        connected: impl FnOnce(),
+        mut sink: impl FnMut(Event<W>),
+    ) -> Result<(), ApiError> {
+        let call = Call { verb: "watch", resource: self.plural };
+        let mut params = WatchParams::default().timeout(WATCH_SECONDS);
+        params.field_selector = self.field_selector.map(str::to_owned);
+        let mut body = request::open(client, call, self.collection().watch(&params, version)).await?;
+        connected();
+        let mut pending = Vec::new();
+        while let Ok(Some(frame)) = tokio::time::timeout(SILENCE, body.frame()).await {
+            let Ok(data) = frame.map_err(|error| call.failed(&error))?.into_data() else { continue };
+            pending.extend_from_slice(&data);
+            let Some(tail) = data.iter().rev().position(|byte| *byte == b'\n') else { continue };
+            let rest = pending.split_off(pending.len() - tail);
+            for line in serde_json::Deserializer::from_slice(&pending).into_iter::<Line>() {
+                let line = line.map_err(|error| call.failed(&error))?;
+                *version = self.deliver(call, &line, &mut sink)?;
+            }
+            pending = rest;
+        }
+        Ok(())
+    }
+
+    fn deliver<W: Wire>(
+        &self,
+        call: Call,
+        line: &Line,
+        sink: &mut impl FnMut(Event<W>),
+    ) -> Result<Name, ApiError> {
+        let unreadable = |error: serde_json::Error| call.failed(&error);
+        match line.kind {
+            "ADDED" | "MODIFIED" => {
+                let (event, version) = self.decode(line.object).map_err(unreadable)?;
+                sink(event);
+                Ok(version)
+            }
+            "ERROR" => {
+                Err(call.refused(serde_json::from_str::<Status>(line.object.get()).map_err(unreadable)?))
+            }
+            kind => {
+                let (key, version) = header(line.object).map_err(unreadable)?;
+                if kind == "DELETED" {
+                    sink(Event::Deleted(key));
+                }
+                Ok(version)
+            }
+        }
+    }
+
+    fn decode<W: Wire>(&self, object: &RawValue) -> serde_json::Result<(Event<W>, Name)> {
+        match serde_json::from_str::<W>(object.get()) {
+            Ok(wire) => {
+                let version = wire.resource_version().into();
+                Ok((Event::Applied(wire), version))
+            }
+            Err(error) => {
+                let (key, version) = header(object)?;
+                tracing::warn!(
+                    "Ignoring {} {}/{}, which cannot be read: {error}",
+                    self.plural,
+                    key.namespace,
+                    key.name
+                );
+                Ok((Event::Deleted(key), version))
+            }
+        }
+    }
+}
+
+fn header(object: &RawValue) -> serde_json::Result<(Key, Name)> {
+    let HeaderMeta { namespace, name, resource_version, .. } =
+        serde_json::from_str::<Header>(object.get())?.metadata;
+    Ok((Key { namespace, name }, resource_version))
+}
+
+/// Whether the server no longer has the version, or after a restore from backup not yet.
+pub fn is_expired(error: &ApiError) -> bool {
+    matches!(&error.failure, Failure::Refused(status) if status.code == 410 || status.code == 504)
+}
