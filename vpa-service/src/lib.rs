@@ -1,1 +1,29 @@
 //! What each daemon needs: flags, logs, metrics, health, leader election, shutdown.
+//!
+//! A daemon hands [`run`] its own flags and one async function, and gets a [`Service`]:
+//!
+//! ```text
+//! parse flags -> serve /metrics, /health-check, /ready -> lead -> pass, pass, ...
+//!             -> SIGTERM -> the daemon's last writes -> release the Lease -> exit
+//! ```
+
+mod admin;
+mod client;
+mod component;
+mod election;
+mod fence;
+mod flags;
+pub mod go_flags;
+mod health;
+mod logs;
+mod metrics;
+mod process;
+mod reference;
+mod service;
+
+pub use admin::listen;
+pub use component::Component;
+pub use flags::ScopeFlags;
+pub use metrics::{Metrics, Steps};
+pub use process::run;
+pub use service::{Service, Ticker};

@@ -1,0 +1,91 @@
+//! The Prometheus registry and the timers behind `execution_latency_seconds`.
+
+use std::time::Instant;
+
+use prometheus::{
+    GaugeVec, HistogramOpts, HistogramVec, IntCounterVec, IntGaugeVec, Opts, Registry, TextEncoder,
+    core::Collector,
+};
+
+use crate::Component;
+
+const EXECUTION_BUCKETS: [f64; 23] = [
+    0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0, 2.0, 5.0, 10.0, 20.0, 30.0, 40.0, 50.0, 60.0, 70.0, 80.0, 90.0,
+    100.0, 120.0, 150.0, 240.0, 300.0,
+];
+
+/// What `/metrics` serves. Names are constants, so a malformed or repeated one panics at start-up.
+#[derive(Clone, Default)]
+pub struct Metrics(Registry);
+
+impl Metrics {
+    pub fn counter(&self, name: &str, help: &str, labels: &[&str]) -> IntCounterVec {
+        self.add(IntCounterVec::new(Opts::new(name, help), labels))
+    }
+
+    pub fn gauge(&self, name: &str, help: &str, labels: &[&str]) -> IntGaugeVec {
+        self.add(IntGaugeVec::new(Opts::new(name, help), labels))
+    }
+
+    pub fn float_gauge(&self, name: &str, help: &str, labels: &[&str]) -> GaugeVec {
+        self.add(GaugeVec::new(Opts::new(name, help), labels))
+    }
+
+    pub fn histogram(&self, name: &str, help: &str, labels: &[&str], buckets: &[f64]) -> HistogramVec {
+        self.add(HistogramVec::new(HistogramOpts::new(name, help).buckets(buckets.to_vec()), labels))
+    }
+
+    /// For series that are computed when scraped.
+    pub fn register(&self, collector: impl Collector + 'static) {
+        self.0.register(Box::new(collector)).expect("each metric is registered once");
+    }
+
+    /// Prometheus' text format.
+    pub fn render(&self) -> prometheus::Result<String> {
+        TextEncoder.encode_to_string(&self.0.gather())
+    }
+
+    /// Registers the series that describe the process, and returns the histogram of its steps.
+    pub(crate) fn describe_process(&self, component: Component) -> HistogramVec {
+        #[cfg(target_os = "linux")]
+        self.register(prometheus::process_collector::ProcessCollector::for_self());
+        self.gauge("vpa_rs_build_info", "Always 1; the labels name the build.", &["component", "version"])
+            .with_label_values(&[component.name(), env!("CARGO_PKG_VERSION")])
+            .set(1);
+        let name = format!("{}_execution_latency_seconds", component.metric_prefix());
+        self.histogram(&name, "Time spent in each step.", &["step"], &EXECUTION_BUCKETS)
+    }
+
+    fn add<C: Collector + Clone + 'static>(&self, collector: prometheus::Result<C>) -> C {
+        let collector = collector.expect("metric names are well formed");
+        self.register(collector.clone());
+        collector
+    }
+}
+
+/// Times the consecutive steps of one pass or one admission review.
+pub struct Steps {
+    latency: HistogramVec,
+    started: Instant,
+    step_started: Instant,
+}
+
+impl Steps {
+    pub(crate) fn start(latency: HistogramVec) -> Self {
+        let now = Instant::now();
+        Self { latency, started: now, step_started: now }
+    }
+
+    /// Records the time since the previous step under `step`.
+    pub fn done(&mut self, step: &str) {
+        let now = Instant::now();
+        self.latency.with_label_values(&[step]).observe((now - self.step_started).as_secs_f64());
+        self.step_started = now;
+    }
+
+    /// Records the step `total`.
+    pub fn finish(mut self) {
+        self.step_started = self.started;
+        self.done("total");
+    }
+}
