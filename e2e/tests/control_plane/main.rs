@@ -1,0 +1,5 @@
+//! The real binaries against a real control plane: one module for each behaviour.
+
+#![allow(clippy::unwrap_used, reason = "helpers of tests panic as tests do")]
+
+mod simulation;
