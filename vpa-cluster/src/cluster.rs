@@ -124,6 +124,11 @@ impl Cluster {
         self.0.apis.borrow().unwrap_or_default()
     }
 
+    /// Whether discovery has answered, and found no VPA CRD.
+    pub fn lacks_crd(&self) -> bool {
+        self.0.apis.borrow().is_some_and(|apis| apis.served.vpas.is_none())
+    }
+
     pub fn served(&self) -> Served {
         self.apis().served
     }
@@ -143,24 +148,36 @@ impl Cluster {
     }
 
     /// The VPA for a new pod, whose owner may be newer than our records.
-    pub async fn governing(&self, namespace: &str, owner: &WorkloadRef) -> Option<Arc<Vpa>> {
+    pub async fn governing(
+        &self,
+        namespace: &str,
+        owner: &WorkloadRef,
+    ) -> Result<Option<Arc<Vpa>>, UnknownOwner> {
         let mut link = owner.clone();
         let deadline = Instant::now() + LOOKUP_DEADLINE;
         for _ in 0..MAX_OWNER_DEPTH {
             let unknown = {
                 let state = self.read();
-                let all = state.namespaces.get(namespace).filter(|all| !all.vpas.is_empty())?;
                 if let Some(vpa) = winner(state.vpas_over(namespace, &link)) {
-                    return Some(Arc::clone(vpa));
+                    return Ok(Some(Arc::clone(vpa)));
                 }
-                all.unknown_end(&link)?.clone()
+                let all = state.namespaces.get(namespace).filter(|all| !all.vpas.is_empty());
+                all.and_then(|all| all.unknown_end(&link)).cloned()
             };
-            let lookup = self.0.look_up(namespace.into(), unknown);
-            link = tokio::time::timeout_at(deadline, lookup).await.ok()??.1?.parent?;
+            let Some(unknown) = unknown else { break };
+            let lookup = self.0.look_up(namespace.into(), unknown.clone());
+            let answer = tokio::time::timeout_at(deadline, lookup).await.ok().flatten();
+            let (_, record) = answer.ok_or(UnknownOwner(unknown))?;
+            let Some(parent) = record.and_then(|record| record.parent) else { break };
+            link = parent;
         }
-        None
+        Ok(None)
     }
 }
+
+#[derive(Debug, thiserror::Error)]
+#[error("its owner {0} could not be looked up")]
+pub struct UnknownOwner(WorkloadRef);
 
 impl Namespace {
     /// The top of an owner's chain, if something above it could still be a VPA's target.

@@ -18,7 +18,7 @@ mod query;
 mod state;
 pub mod watch;
 
-pub use cluster::{Change, Cluster, Needs};
+pub use cluster::{Change, Cluster, Needs, UnknownOwner};
 pub use decode::pod::WirePod;
 pub use discovery::Apis;
 pub use query::{Governed, Target, Workload};
