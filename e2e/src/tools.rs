@@ -15,7 +15,7 @@ pub fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap().join(path)
 }
 
-/// The folder that holds a release's servers: `$K8S_BIN` for the default one, else where `make tools` puts it.
+/// The folder that holds a release's servers: `$K8S_BIN` for the default one, else where the install script puts it.
 pub fn kubernetes(release: &str) -> PathBuf {
     let named = folder("K8S_BIN").filter(|_| release == KUBERNETES);
     let folder = named.unwrap_or_else(|| repository(&format!(".tools/{release}/bin")));

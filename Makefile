@@ -1,0 +1,63 @@
+# Every developer action. `make help` lists the targets that have a `##` comment.
+
+SHELL := bash
+.SHELLFLAGS := -euo pipefail -c
+.DEFAULT_GOAL := help
+
+TOOLS := $(CURDIR)/.tools
+INSTALL := e2e/install-tools.sh
+BIN := $(abspath $(or $(CARGO_TARGET_DIR),target))/debug
+DAEMONS := recommender updater admission-controller
+SCRIPTS = .ci/run $(shell find . -name '*.sh' -not -path './target/*' -not -path './.tools/*')
+
+# K8S_BIN names a folder with etcd, kube-apiserver, kube-controller-manager and kubectl, to use in place of ours.
+KUBERNETES := $(if $(K8S_BIN),,1.34)
+override K8S_BIN := $(abspath $(or $(K8S_BIN),$(TOOLS)/1.34/bin))
+export K8S_BIN
+export PATH := $(subst $() ,:,$(patsubst %,$(TOOLS)/%/bin,helm shellcheck actionlint prometheus)):$(K8S_BIN):$(PATH)
+
+# End-to-end tests mostly wait, so more of them run at once than there are cores.
+export RUST_TEST_THREADS ?= 6
+E2E := cargo test --workspace --locked --test control_plane --
+
+.PHONY: help build demo test test-crds lint format generate kubernetes
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+build: ## Build every program for debugging
+	cargo build --workspace --locked
+
+demo: build kubernetes ## Right-size a workload on a local control plane; STAY=1 keeps it up for kubectl
+	@$(BIN)/demo $(if $(STAY),--stay)
+
+test: build kubernetes ## Run the unit and end-to-end tests; ONLY=text picks some by name
+	$(INSTALL) 1.33 helm prometheus
+	cargo test --workspace --locked --no-fail-fast -- $(ONLY)
+
+test-crds: build kubernetes ## Run the main end-to-end tests on the CRDs in the file CRDS=path
+	E2E_CRDS=$(abspath $(or $(CRDS),$(error name a YAML file in CRDS))) $(E2E) right_sizing::
+
+lint: build ## Check formatting, clippy, the scripts, the workflow and the generated files
+	$(INSTALL) helm shellcheck actionlint
+	cargo fmt --all --check
+	cargo clippy --workspace --all-targets --locked -- --deny warnings
+	shellcheck --external-sources $(SCRIPTS)
+	actionlint
+	deploy/generate-manifests.sh --check
+	$(flag-reference) | diff -u docs/flags.md - || { echo 'docs/flags.md is out of date: run make generate'; exit 1; }
+
+format: ## Format the Rust code
+	cargo fmt --all
+
+generate: build ## Write the CRDs, deploy/manifests and docs/flags.md anew
+	$(INSTALL) helm
+	REGENERATE=1 cargo test --workspace --locked --quiet --lib committed_crds
+	deploy/generate-manifests.sh
+	$(flag-reference) >docs/flags.md
+
+# The page's introduction, then each daemon's own table.
+flag-reference = page=$$(sed '/^<!-- Generated/q' docs/flags.md; for daemon in $(DAEMONS); do echo; $(BIN)/$$daemon --help-markdown; done); echo "$$page"
+
+kubernetes:
+	$(if $(KUBERNETES),$(INSTALL) $(KUBERNETES))
