@@ -43,7 +43,7 @@ prometheus_from_debian() {
   local apt=(apt-get -qq -o "Dir::State::Lists=$PWD/lists" -o "Dir::Cache=$PWD/cache" -o APT::Sandbox::User=root) package
   mkdir -p lists/partial cache
   "${apt[@]}" update
-  "${apt[@]}" download '~n^(prometheus|promtool)$' # one package up to Debian 12, then two
+  "${apt[@]}" download '~n^prometheus$ | ~n^promtool$' # one package up to Debian 12, then two
   for package in *.deb; do dpkg --extract "$package" unpacked; done
   mv unpacked/usr/bin .
 }
