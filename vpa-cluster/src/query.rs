@@ -12,7 +12,8 @@ use vpa_model::{
     amount::Resources,
     constraints::{Constraints, Footprint, LimitRanges},
     pod::Pod,
-    workload::WorkloadRef,
+    update::Notice,
+    workload::{Kind, WorkloadRef},
 };
 
 /// Far above any real chain. It also ends a cycle of owners.
@@ -48,6 +49,28 @@ pub struct Governed {
     /// An older VPA that governs some of the target's pods instead.
     pub rival: Option<Name>,
     pub active_since: Timestamp,
+}
+
+impl Governed {
+    /// What keeps the VPA as a whole from its work.
+    pub fn notices(&self, vpa: &Vpa) -> Vec<Notice> {
+        let missing = if let Target::Missing(message) = &self.target { Some(message.clone()) } else { None };
+        let rival = self.rival.as_ref().filter(|_| vpa.policy.changes_pods()).map(|rival| {
+            format!(
+                "VPA {rival} covers the same pods and governs them, as the older or first by name. Delete one \
+                 of the two, or set its updateMode to Off."
+            )
+        });
+        let sentences = |all: &[String]| (!all.is_empty()).then(|| format!("{}.", all.join(". ")));
+        let all = [
+            ("TargetNotFound", missing),
+            ("OverlappingVpa", rival),
+            ("InvalidSpec", sentences(&vpa.problems)),
+            ("FieldNeedsFeatureGate", sentences(&vpa.gated)),
+        ];
+        let notice = |(reason, message): (_, Option<_>)| Some(Notice { reason, warning: true, message: message?, pods: 1 });
+        all.into_iter().filter_map(notice).collect()
+    }
 }
 
 impl State {
@@ -199,7 +222,7 @@ impl Namespace {
             Some(peak) => peak,
             None if depth >= MAX_OWNER_DEPTH => 0,
             None => (self.owners.keys_at(owner).iter())
-                .filter(|_| owner.kind != vpa_model::workload::Kind::CronJob)
+                .filter(|_| owner.kind != Kind::CronJob)
                 .fold(0, |sum: u32, child| sum.saturating_add(self.peak_replicas(child, depth + 1))),
         }
     }

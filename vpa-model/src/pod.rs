@@ -51,6 +51,8 @@ pub enum Placement {
 pub struct Marks {
     /// A VPA webhook, ours or upstream's, wrote resources when the pod was created.
     pub patched: bool,
+    /// An updater has resized it.
+    pub resized: bool,
     /// Something else changed the requests that our webhook wrote.
     pub overridden: bool,
     /// The annotation that forbids evicting this pod.

@@ -22,7 +22,7 @@ pub const DO_NOT_DISRUPT: &str = "karpenter.sh/do-not-disrupt";
 #[derive(Debug, Serialize, Deserialize)]
 struct Recorded {
     original: Requirements,
-    /// The requests that we wrote last.
+    /// The requests that the webhook wrote; empty once the updater takes over.
     sized: Resources,
 }
 
@@ -35,11 +35,10 @@ pub fn is_read(key: &str) -> bool {
 pub fn read<'a>(pod: &mut Pod, annotations: impl IntoIterator<Item = (&'a str, &'a str)>) {
     let mut recorded = BTreeMap::<Name, Recorded>::new();
     let mut observed = None;
-    let mut resized = false;
     for (key, value) in annotations {
         match key {
             UPDATES => pod.marks.patched = true,
-            IN_PLACE_UPDATED => resized = true,
+            IN_PLACE_UPDATED => pod.marks.resized = true,
             OBSERVED_CONTAINERS => observed = parse_observed(value),
             RESOURCES => recorded = serde_json::from_str(value).unwrap_or_default(),
             OOM_HANDLED => pod.marks.oom_handled = value.parse().ok(),
@@ -63,7 +62,7 @@ pub fn read<'a>(pod: &mut Pod, annotations: impl IntoIterator<Item = (&'a str, &
         };
         // Another webhook, or a template copied from a sized pod, has since set its own starting point.
         for resource in Resource::ALL {
-            if !resized
+            if !pod.marks.resized
                 && sized
                     .get(resource)
                     .is_some_and(|_| sized.get(resource) != container.spec.requests.get(resource))

@@ -12,6 +12,7 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 
 /// Long enough for the watch and the kubelet to show what a resize did.
 const ECHO: Duration = Duration::from_secs(30);
+const RETRY_REFUSED: Duration = Duration::from_secs(300);
 /// A workload that does not recover stops taking a place from others after this long.
 const RECOVERY: Duration = Duration::from_secs(600);
 
@@ -61,19 +62,21 @@ impl Ledger {
         self.entries.insert(pod.uid.clone(), (now, outcome));
     }
 
-    /// Drops what no longer bears on a decision. Returns whether anything is left.
-    pub fn forget_old(&mut self, pods: &[Arc<Pod>], backoff: Duration, now: Timestamp) -> bool {
+    /// Drops what no longer bears on a decision.
+    pub fn forget_old(&mut self, pods: &[Arc<Pod>], backoff: Duration, now: Timestamp) {
         let present: std::collections::HashSet<_> = pods.iter().map(|pod| &pod.uid).collect();
-        self.entries.retain(|uid, (at, _)| present.contains(uid) && elapsed(*at, now) < HOUR);
+        self.entries.retain(|uid, (at, outcome)| {
+            let keep = if matches!(outcome, Outcome::ResizeRefused(_)) { RETRY_REFUSED } else { HOUR };
+            present.contains(uid) && elapsed(*at, now) < keep
+        });
         self.trial.take_if(|trial| elapsed(trial.at, now) >= backoff);
-        !self.entries.is_empty() || self.trial.is_some() || self.disrupted_recently(now)
     }
 
     pub(super) fn trial(&self) -> Option<&Trial> {
         self.trial.as_ref()
     }
 
-    pub(super) fn disrupted_recently(&self, now: Timestamp) -> bool {
+    pub fn disrupted_recently(&self, now: Timestamp) -> bool {
         self.last_disruption.is_some_and(|at| elapsed(at, now) < RECOVERY)
     }
 

@@ -12,6 +12,7 @@ mod hold;
 mod in_place;
 mod ledger;
 mod need;
+mod notice;
 mod settings;
 #[cfg(test)]
 mod tests;
@@ -20,6 +21,7 @@ mod trial;
 pub use action::{Action, Cause, Decision, Eviction, Resizing};
 pub use hold::{Hold, KeptLimit, Refusal};
 pub use ledger::{Ledger, Outcome};
+pub use notice::{Notice, notices};
 pub use settings::UpdateSettings;
 
 use crate::{
