@@ -42,8 +42,7 @@ fn main() -> ExitCode {
 
 async fn serve(flags: Flags, service: Service) -> anyhow::Result<()> {
     let (address, sizing) = (flags.https_address(), flags.sizing());
-    let namespace = std::env::var("NAMESPACE").ok().filter(|name| !name.is_empty());
-    let namespace = namespace.as_deref().unwrap_or("kube-system");
+    let namespace = &vpa_service::own_namespace();
 
     let registration =
         Registration::new(flags.registration, flags.tls.tls_secret.is_some(), &service, namespace)?;

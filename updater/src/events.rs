@@ -50,7 +50,10 @@ fn is_due(shown: &[Shown], notice: &Notice) -> bool {
 impl Events<'_> {
     pub async fn on_pod(&self, pod: &Pod, reason: &str, message: &str) {
         let object = json!({"apiVersion": "v1", "kind": "Pod", "namespace": self.vpa.namespace, "name": pod.name, "uid": pod.uid});
-        self.report(self.create(json!({"generateName": prefix(&pod.name)}), object, reason, body(message, false, 1)).await);
+        self.report(
+            self.create(json!({"generateName": prefix(&pod.name)}), object, reason, body(message, false, 1))
+                .await,
+        );
     }
 
     pub async fn on_vpa(&self, reason: &str, message: &str) {
@@ -111,20 +114,30 @@ impl Events<'_> {
         collection("v1", "events", Some(&self.vpa.namespace))
     }
 
-    async fn create(&self, metadata: Value, object: Value, reason: &str, mut event: Value) -> Result<(), ApiError> {
-        json_patch::merge(&mut event, &json!({
-            "metadata": metadata,
-            "involvedObject": object,
-            "reason": reason,
-            "source": {"component": "vpa-updater"},
-            "firstTimestamp": now(),
-        }));
+    async fn create(
+        &self,
+        metadata: Value,
+        object: Value,
+        reason: &str,
+        mut event: Value,
+    ) -> Result<(), ApiError> {
+        json_patch::merge(
+            &mut event,
+            &json!({
+                "metadata": metadata,
+                "involvedObject": object,
+                "reason": reason,
+                "source": {"component": "vpa-updater"},
+                "firstTimestamp": now(),
+            }),
+        );
         let request = self.api().create(&PostParams::default(), event.to_string().into());
         send(self.client, Call { verb: "create", resource: "events" }, request).await.map(|IgnoredAny| ())
     }
 
     async fn patch(&self, reason: &str, body: Value) -> Result<(), ApiError> {
-        let request = self.api().patch(&self.standing_name(reason), &PatchParams::default(), &Patch::Merge(body));
+        let request =
+            self.api().patch(&self.standing_name(reason), &PatchParams::default(), &Patch::Merge(body));
         send(self.client, Call { verb: "patch", resource: "events" }, request).await.map(|IgnoredAny| ())
     }
 

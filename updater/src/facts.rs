@@ -32,7 +32,9 @@ struct Heartbeat {
 impl Facts {
     pub fn new(client: Client, cluster: Cluster, flags: &Flags) -> Self {
         let heartbeat = flags.use_admission_controller_status.then(|| Heartbeat {
-            namespace: vpa_service::namespace_or_own(&flags.admission_controller_status_lease_namespace),
+            namespace: Some(flags.admission_controller_status_lease_namespace.clone())
+                .filter(|name| !name.is_empty())
+                .unwrap_or_else(vpa_service::own_namespace),
             name: flags.admission_controller_status_lease_name.clone(),
             timeout: flags.admission_controller_status_lease_timeout,
         });
@@ -81,7 +83,8 @@ impl Heartbeat {
 
     /// Upstream's admission controller creates its Lease without a renewal time.
     async fn last_beat(&self, client: &Client) -> Result<Option<Timestamp>, ApiError> {
-        let request = collection("coordination.k8s.io/v1", "leases", Some(&self.namespace)).get(&self.name, &GetParams::default());
+        let request = collection("coordination.k8s.io/v1", "leases", Some(&self.namespace))
+            .get(&self.name, &GetParams::default());
         let lease: Lease = send(client, Call { verb: "get", resource: "leases" }, request).await?;
         let renewed = lease.spec.and_then(|spec| spec.renew_time).map(|time| time.0);
         Ok(renewed.max(lease.metadata.creation_timestamp.map(|time| time.0)))

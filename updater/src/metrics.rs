@@ -65,24 +65,52 @@ impl Metrics {
         let gauges: [(&str, &str, bool, Reading); 7] = [
             ("controlled_pods_total", "Pods that a VPA governs", true, |t| t.pods),
             ("evictable_pods_total", "Pods chosen for eviction in the last pass", true, |t| t.evictable),
-            ("vpas_with_evictable_pods_total", "VPAs with a pod chosen for eviction", true, |t| t.evictable.min(1)),
-            ("vpas_with_evicted_pods_total", "VPAs with a pod evicted in the last pass", true, |t| t.evicted.min(1)),
-            ("in_place_updatable_pods_total", "Pods chosen for a resize in the last pass", false, |t| t.resizable),
-            ("vpas_with_in_place_updatable_pods_total", "VPAs with a pod chosen for a resize", false, |t| t.resizable.min(1)),
-            ("vpas_with_in_place_updated_pods_total", "VPAs with a pod resized in the last pass", false, |t| t.resized.min(1)),
+            ("vpas_with_evictable_pods_total", "VPAs with a pod chosen for eviction", true, |t| {
+                t.evictable.min(1)
+            }),
+            ("vpas_with_evicted_pods_total", "VPAs with a pod evicted in the last pass", true, |t| {
+                t.evicted.min(1)
+            }),
+            ("in_place_updatable_pods_total", "Pods chosen for a resize in the last pass", false, |t| {
+                t.resizable
+            }),
+            ("vpas_with_in_place_updatable_pods_total", "VPAs with a pod chosen for a resize", false, |t| {
+                t.resizable.min(1)
+            }),
+            (
+                "vpas_with_in_place_updated_pods_total",
+                "VPAs with a pod resized in the last pass",
+                false,
+                |t| t.resized.min(1),
+            ),
         ];
-        let gauge = |name: &str, help, labels: &[&str]| registry.gauge(&format!("vpa_updater_{name}"), help, labels);
-        let counter = |name: &str, help, labels: &[&str]| registry.counter(&format!("vpa_updater_{name}"), help, labels);
+        let gauge =
+            |name: &str, help, labels: &[&str]| registry.gauge(&format!("vpa_updater_{name}"), help, labels);
+        let counter = |name: &str, help, labels: &[&str]| {
+            registry.counter(&format!("vpa_updater_{name}"), help, labels)
+        };
         Self {
             gauges: Vec::from(gauges.map(|(name, help, by_mode, reading)| {
                 (gauge(name, help, if by_mode { &[SIZE, MODE] } else { &[SIZE] }), by_mode, reading)
             })),
             held: gauge("held_pods", "Pods left alone or capped, by reason", &[NAMESPACE, NAME, "reason"]),
             evicted: counter("evicted_pods_total", "Pods evicted", &[SIZE, NAME, NAMESPACE, MODE]),
-            eviction_failed: counter("failed_eviction_attempts_total", "Evictions that failed", &[SIZE, NAME, NAMESPACE, MODE, "reason"]),
+            eviction_failed: counter(
+                "failed_eviction_attempts_total",
+                "Evictions that failed",
+                &[SIZE, NAME, NAMESPACE, MODE, "reason"],
+            ),
             resized: counter("in_place_updated_pods_total", "Pods resized", &[SIZE, NAME, NAMESPACE]),
-            resize_failed: counter("failed_in_place_update_attempts_total", "Resizes that failed", &[SIZE, NAME, NAMESPACE, "reason"]),
-            infeasible_skipped: counter("in_place_infeasible_skip_pods_total", "Visits to a pod whose resize is infeasible", &[SIZE, NAME, NAMESPACE]),
+            resize_failed: counter(
+                "failed_in_place_update_attempts_total",
+                "Resizes that failed",
+                &[SIZE, NAME, NAMESPACE, "reason"],
+            ),
+            infeasible_skipped: counter(
+                "in_place_infeasible_skip_pods_total",
+                "Visits to a pod whose resize is infeasible",
+                &[SIZE, NAME, NAMESPACE],
+            ),
         }
     }
 

@@ -36,8 +36,15 @@ impl Pods<'_> {
             "metadata": {"namespace": self.namespace, "name": pod.name},
             "deleteOptions": {"preconditions": {"uid": pod.uid}},
         });
-        let request = self.api().create_subresource("eviction", &pod.name, &PostParams::default(), eviction.to_string().into());
-        send(self.client, Call { verb: "create", resource: "pods/eviction" }, request).await.map(|IgnoredAny| ())
+        let request = self.api().create_subresource(
+            "eviction",
+            &pod.name,
+            &PostParams::default(),
+            eviction.to_string().into(),
+        );
+        send(self.client, Call { verb: "create", resource: "pods/eviction" }, request)
+            .await
+            .map(|IgnoredAny| ())
     }
 
     pub async fn note_trial(&self, pod: &Pod, trial: &Trial) -> Result<(), ApiError> {
@@ -48,9 +55,11 @@ impl Pods<'_> {
     pub async fn resize(&self, pod: &Pod, resize: &Resizing) -> Result<(), ApiError> {
         let mut annotations = Map::new();
         if resize.sizing.changes(pod).next().is_some() {
-            let is_recorded = pod.marks.resized && resize.sizing.changes(pod).all(|change| change.container.original.is_some());
+            let is_recorded = pod.marks.resized
+                && resize.sizing.changes(pod).all(|change| change.container.original.is_some());
             if !is_recorded {
-                let originals = pod_annotations::resources_value(pod, std::iter::repeat(Requirements::default()));
+                let originals =
+                    pod_annotations::resources_value(pod, std::iter::repeat(Requirements::default()));
                 self.annotate(pod, Map::from_iter([(RESOURCES.into(), originals.into())])).await?;
                 annotations.insert(IN_PLACE_UPDATED.into(), "true".into());
             }
@@ -59,9 +68,14 @@ impl Pods<'_> {
             send::<IgnoredAny>(self.client, Call { verb: "patch", resource: "pods/resize" }, request).await?;
         }
         match &resize.cause {
-            Cause::BoostEnded { containers } => annotations.extend(containers.iter().map(|name| (boost_key(name), Value::Null))),
+            Cause::BoostEnded { containers } => {
+                annotations.extend(containers.iter().map(|name| (boost_key(name), Value::Null)))
+            }
             Cause::OomKill { finished, .. } => {
-                annotations.insert(OOM_HANDLED.into(), latest_kill(pod, resize).unwrap_or(*finished).to_string().into());
+                annotations.insert(
+                    OOM_HANDLED.into(),
+                    latest_kill(pod, resize).unwrap_or(*finished).to_string().into(),
+                );
             }
             _ => {}
         }
@@ -116,7 +130,8 @@ pub fn is_gone(error: &ApiError) -> bool {
 /// `None` if trying again may work.
 pub fn definite_refusal(error: &ApiError) -> Option<Refusal> {
     let status = error.status()?;
-    let by_namespace_rule = ["quota", "usage per", "ratio per"].iter().any(|words| status.message.contains(words));
+    let by_namespace_rule =
+        ["quota", "usage per", "ratio per"].iter().any(|words| status.message.contains(words));
     match status.code {
         403 if by_namespace_rule => Some(Refusal::Admission(status.message.clone())),
         400 | 403 | 404 | 405 | 422 => Some(Refusal::Server(error.to_string())),

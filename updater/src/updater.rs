@@ -19,7 +19,10 @@ use std::{
 use tokio::{sync::broadcast::error::RecvError, time::Instant};
 use vpa_api::Vpa;
 use vpa_cluster::{Change, Cluster, Needs, watch::Key};
-use vpa_model::{Name, update::{Ledger, Notice}};
+use vpa_model::{
+    Name,
+    update::{Ledger, Notice},
+};
 use vpa_service::{Service, Steps};
 
 const VISITS_AT_ONCE: usize = 8;
@@ -97,18 +100,23 @@ impl Updater {
         steps.done("AdmissionInit");
 
         let (mut tallies, mut outdated) = (Vec::with_capacity(vpas.len()), Vec::new());
-        let in_time = |_: &Arc<Vpa>| std::future::ready(Instant::now() < deadline && !self.service.shutdown().is_cancelled());
+        let in_time = |_: &Arc<Vpa>| {
+            std::future::ready(Instant::now() < deadline && !self.service.shutdown().is_cancelled())
+        };
         // A pass that runs out of time must not always leave out the same VPAs.
         let under_way = self.disrupted.lock().len().min(vpas.len());
         fastrand::shuffle(vpas.split_at_mut(under_way).1);
         let visit = async |vpa: Arc<Vpa>| {
             let memory = self.memory(&vpa);
             let mut memory = memory.lock().await;
-            let Report { tally, notices } = self.visit_and_plan_next(&vpa, &mut memory, Urgency::Routine).await?;
+            let Report { tally, notices } =
+                self.visit_and_plan_next(&vpa, &mut memory, Urgency::Routine).await?;
             let notices = Some(notices).filter(|notices| events::is_outdated(&memory.shown, notices));
             Some((vpa, tally, notices))
         };
-        let mut visits = std::pin::pin!(stream::iter(vpas).take_while(in_time).map(visit).buffer_unordered(VISITS_AT_ONCE));
+        let mut visits = std::pin::pin!(
+            stream::iter(vpas).take_while(in_time).map(visit).buffer_unordered(VISITS_AT_ONCE)
+        );
         while let Some(visited) = visits.next().await {
             let Some((vpa, tally, notices)) = visited else { continue };
             tallies.push((Key { namespace: vpa.namespace.clone(), name: vpa.name.clone() }, tally));
@@ -146,9 +154,10 @@ impl Updater {
         loop {
             let vpa = match changes.recv().await {
                 Ok(Change::Vpa(key)) => self.cluster.read().vpa(&key.namespace, &key.name).cloned(),
-                Ok(Change::Pod { namespace, pod }) => {
-                    pod.owner.as_ref().and_then(|owner| self.cluster.read().governing(&namespace, owner).cloned())
-                }
+                Ok(Change::Pod { namespace, pod }) => pod
+                    .owner
+                    .as_ref()
+                    .and_then(|owner| self.cluster.read().governing(&namespace, owner).cloned()),
                 // The next pass covers what was missed.
                 Err(RecvError::Lagged(_)) => continue,
                 Err(RecvError::Closed) => return,
@@ -159,14 +168,23 @@ impl Updater {
         }
     }
 
-    fn visit_between_passes(self: Arc<Self>, vpa: Arc<Vpa>, urgency: Urgency) -> futures::future::BoxFuture<'static, ()> {
+    fn visit_between_passes(
+        self: Arc<Self>,
+        vpa: Arc<Vpa>,
+        urgency: Urgency,
+    ) -> futures::future::BoxFuture<'static, ()> {
         Box::pin(async move {
             let memory = self.memory(&vpa);
             self.visit_and_plan_next(&vpa, &mut *memory.lock().await, urgency).await;
         })
     }
 
-    async fn visit_and_plan_next(self: &Arc<Self>, vpa: &Arc<Vpa>, memory: &mut Memory, urgency: Urgency) -> Option<Report> {
+    async fn visit_and_plan_next(
+        self: &Arc<Self>,
+        vpa: &Arc<Vpa>,
+        memory: &mut Memory,
+        urgency: Urgency,
+    ) -> Option<Report> {
         let (report, comebacks) = self.visit(vpa, memory, urgency).await?;
         let now = Instant::now();
         let [boost, turn] = &mut memory.wake_at;

@@ -3,9 +3,9 @@
 use jiff::Timestamp;
 use kube::{Client, core::params::GetParams};
 use parking_lot::Mutex;
+use serde::Deserialize;
 use std::time::Duration;
 use tokio::time::Instant;
-use serde::Deserialize;
 use vpa_api::{
     request::{Call, send},
     served::collection,
@@ -45,8 +45,15 @@ impl Usage {
             if self.failed_at.lock().is_some_and(|at| at.elapsed() < self.pause) {
                 break;
             }
-            let request = collection("metrics.k8s.io/v1beta1", "pods", Some(namespace)).get(pod, &GetParams::default());
-            match send::<PodMetrics>(&self.client, Call { verb: "get", resource: "pods.metrics.k8s.io" }, request).await {
+            let request =
+                collection("metrics.k8s.io/v1beta1", "pods", Some(namespace)).get(pod, &GetParams::default());
+            match send::<PodMetrics>(
+                &self.client,
+                Call { verb: "get", resource: "pods.metrics.k8s.io" },
+                request,
+            )
+            .await
+            {
                 Ok(metrics) => {
                     *self.failed_at.lock() = None;
                     let is_current = elapsed(metrics.timestamp, Timestamp::now()) < OLDEST_SAMPLE;

@@ -17,7 +17,8 @@ use vpa_model::{
     sizing::Sizer,
     time::elapsed,
     update::{
-        Action, Cause, ClusterFacts, Decision, Eviction, Hold, KeptLimit, MemoryUse, Notice, Outcome, Resizing, Situation, notices, plan,
+        Action, Cause, ClusterFacts, Decision, Eviction, Hold, KeptLimit, MemoryUse, Notice, Outcome,
+        Resizing, Situation, notices, plan,
     },
 };
 
@@ -65,7 +66,12 @@ impl Updater {
     }
 
     /// `None` if the VPA is gone or the records cannot be trusted.
-    pub async fn visit(&self, vpa: &Vpa, memory: &mut Memory, urgency: Urgency) -> Option<(Report, Comebacks<'_>)> {
+    pub async fn visit(
+        &self,
+        vpa: &Vpa,
+        memory: &mut Memory,
+        urgency: Urgency,
+    ) -> Option<(Report, Comebacks<'_>)> {
         let (vpa, governed) = {
             let state = self.cluster.read();
             let latest = state.vpa(&vpa.namespace, &vpa.name).filter(|latest| latest.uid == vpa.uid)?;
@@ -74,12 +80,22 @@ impl Updater {
         if !self.cluster.is_fresh() {
             return None;
         }
-        memory.ledger.forget_old(&governed.pods, self.flags.update.useless_eviction_backoff, Timestamp::now());
-        let tally = Tally { mode: vpa.policy.mode, pods: governed.pods.iter().filter(|pod| pod.is_live()).count(), ..Default::default() };
+        memory.ledger.forget_old(
+            &governed.pods,
+            self.flags.update.useless_eviction_backoff,
+            Timestamp::now(),
+        );
+        let tally = Tally {
+            mode: vpa.policy.mode,
+            pods: governed.pods.iter().filter(|pod| pod.is_live()).count(),
+            ..Default::default()
+        };
         let client = self.service.client();
-        let mut visit = Visit { updater: self, client, vpa, governed, memory, tally, comebacks: Comebacks::default() };
+        let mut visit =
+            Visit { updater: self, client, vpa, governed, memory, tally, comebacks: Comebacks::default() };
 
-        let everything = urgency == Urgency::Routine || visit.governed.pods.iter().any(|pod| had_recent_oom(pod));
+        let everything =
+            urgency == Urgency::Routine || visit.governed.pods.iter().any(|pod| had_recent_oom(pod));
         let mut decisions = visit.decide(everything).await;
         // A definite refusal opens the way to an eviction in the same visit.
         if visit.carry_out(&mut decisions).await {
@@ -104,7 +120,8 @@ impl Visit<'_, '_> {
             }
             _ => false,
         };
-        let pods: Vec<_> = decisions.iter().filter(lacks_use).map(|decision| decision.pod.name.clone()).collect();
+        let pods: Vec<_> =
+            decisions.iter().filter(lacks_use).map(|decision| decision.pod.name.clone()).collect();
         if !pods.is_empty() {
             let memory_use = self.updater.usage.memory(&self.vpa.namespace, &pods).await;
             decisions = self.plan(&facts, &memory_use, everything);
@@ -138,9 +155,12 @@ impl Visit<'_, '_> {
         };
         let mut decisions = plan(&situation);
         decisions.retain(|decision| {
-            everything || matches!(decision.action, Action::Resize(Resizing { cause: Cause::BoostEnded { .. }, .. }))
+            everything
+                || matches!(decision.action, Action::Resize(Resizing { cause: Cause::BoostEnded { .. }, .. }))
         });
-        let disrupts = |d: &Decision| matches!(d.action, Action::Evict(_) | Action::Resize(Resizing { restarts: true, .. }));
+        let disrupts = |d: &Decision| {
+            matches!(d.action, Action::Evict(_) | Action::Resize(Resizing { restarts: true, .. }))
+        };
         if situation.is_being_disrupted() || decisions.iter().any(disrupts) {
             disrupted.insert(vpa.uid.clone());
         }
@@ -156,7 +176,9 @@ impl Visit<'_, '_> {
         for decision in decisions.iter_mut() {
             let result = match &decision.action {
                 Action::Evict(eviction) => self.evict(decision, eviction).await.map(|()| disrupted = true),
-                Action::Resize(resize) => self.resize(decision, resize, &mut resized).await.map(|()| disrupted |= resize.restarts),
+                Action::Resize(resize) => {
+                    self.resize(decision, resize, &mut resized).await.map(|()| disrupted |= resize.restarts)
+                }
                 Action::Hold(Hold::Resizing { state: ResizeState::Infeasible, .. }) => {
                     self.count(Count::InfeasibleSkipped);
                     Ok(())
@@ -175,7 +197,9 @@ impl Visit<'_, '_> {
         match resized.as_slice() {
             [] => {}
             [only] => self.events().on_vpa("ResizedPod", only).await,
-            [first, ..] => self.events().on_vpa("ResizedPod", &format!("{first} ({} pods)", resized.len())).await,
+            [first, ..] => {
+                self.events().on_vpa("ResizedPod", &format!("{first} ({} pods)", resized.len())).await
+            }
         }
         refused
     }
@@ -192,7 +216,10 @@ impl Visit<'_, '_> {
             }
             self.count(Count::EvictionFailed("EvictionError"));
             self.record(pod, Outcome::EvictionRefused);
-            let causes = error.status().and_then(|status| status.details.as_ref()).map_or(&[][..], |details| &details.causes);
+            let causes = error
+                .status()
+                .and_then(|status| status.details.as_ref())
+                .map_or(&[][..], |details| &details.causes);
             let budget = causes.iter().find(|cause| cause.reason == "DisruptionBudget");
             let message = budget.map_or_else(|| error.to_string(), |cause| cause.message.clone());
             tracing::debug!("Not evicting {}/{}: {message}", self.vpa.namespace, pod.name);
@@ -206,7 +233,11 @@ impl Visit<'_, '_> {
         if let Some((stays, trial)) = stays.zip(eviction.trial.as_ref())
             && let Err(error) = self.pods().note_trial(stays, trial).await
         {
-            tracing::warn!("A restart would forget the eviction of {}/{}: {error}", self.vpa.namespace, pod.name);
+            tracing::warn!(
+                "A restart would forget the eviction of {}/{}: {error}",
+                self.vpa.namespace,
+                pod.name
+            );
         }
         let message = self.log(decision);
         self.events().on_pod(pod, "EvictedByVPA", &message).await;
@@ -214,7 +245,12 @@ impl Visit<'_, '_> {
         Ok(())
     }
 
-    async fn resize(&mut self, decision: &Decision, resize: &Resizing, messages: &mut Vec<String>) -> Result<(), Option<Hold>> {
+    async fn resize(
+        &mut self,
+        decision: &Decision,
+        resize: &Resizing,
+        messages: &mut Vec<String>,
+    ) -> Result<(), Option<Hold>> {
         let pod = &decision.pod;
         self.tally.resizable += 1;
         self.take_turn(false, Count::ResizeFailed("InPlaceUpdateRateLimiterWaitFailed"))?;

@@ -68,7 +68,9 @@ impl Governed {
             ("InvalidSpec", sentences(&vpa.problems)),
             ("FieldNeedsFeatureGate", sentences(&vpa.gated)),
         ];
-        let notice = |(reason, message): (_, Option<_>)| Some(Notice { reason, warning: true, message: message?, pods: 1 });
+        let notice = |(reason, message): (_, Option<_>)| {
+            Some(Notice { reason, warning: true, message: message?, pods: 1 })
+        };
         all.into_iter().filter_map(notice).collect()
     }
 }

@@ -27,3 +27,8 @@ pub use flags::ScopeFlags;
 pub use metrics::{Metrics, Steps};
 pub use process::run;
 pub use service::{Service, Ticker};
+
+/// The namespace that this process runs in: `$NAMESPACE`, else `kube-system`.
+pub fn own_namespace() -> String {
+    std::env::var("NAMESPACE").ok().filter(|name| !name.is_empty()).unwrap_or_else(|| "kube-system".into())
+}

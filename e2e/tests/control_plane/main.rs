@@ -3,3 +3,4 @@
 #![allow(clippy::unwrap_used, reason = "helpers of tests panic as tests do")]
 
 mod simulation;
+mod updater;
