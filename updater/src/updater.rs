@@ -152,17 +152,19 @@ impl Updater {
     async fn react(self: Arc<Self>) {
         let mut changes = self.cluster.changes();
         loop {
-            let vpa = match changes.recv().await {
-                Ok(Change::Vpa(key)) => self.cluster.read().vpa(&key.namespace, &key.name).cloned(),
-                Ok(Change::Pod { namespace, pod }) => pod
-                    .owner
-                    .as_ref()
-                    .and_then(|owner| self.cluster.read().governing(&namespace, owner).cloned()),
+            let vpas: Vec<_> = match changes.recv().await {
+                Ok(Change::Vpa(key)) => {
+                    self.cluster.read().vpa(&key.namespace, &key.name).into_iter().cloned().collect()
+                }
+                Ok(Change::Pod { namespace, pod }) => {
+                    let state = self.cluster.read();
+                    pod.owner.iter().flat_map(|owner| state.vpas_over(&namespace, owner)).cloned().collect()
+                }
                 // The next pass covers what was missed.
                 Err(RecvError::Lagged(_)) => continue,
                 Err(RecvError::Closed) => return,
             };
-            if let Some(vpa) = vpa.filter(|vpa| self.may_be_pressing(vpa)) {
+            for vpa in vpas.into_iter().filter(|vpa| self.may_be_pressing(vpa)) {
                 tokio::spawn(Arc::clone(&self).visit_between_passes(vpa, Urgency::Pressing));
             }
         }

@@ -173,7 +173,16 @@ impl Visit<'_, '_> {
         let mut refused = false;
         let mut resized = Vec::new();
         let mut disrupted = false;
+        let mut obstacle = None;
         for decision in decisions.iter_mut() {
+            // These were planned to wait for an eviction that then did not happen.
+            if let (
+                Some(obstacle),
+                Action::Hold(hold @ (Hold::AwaitingReplacement | Hold::ToleranceSpent { .. })),
+            ) = (&obstacle, &mut decision.action)
+            {
+                hold.clone_from(obstacle);
+            }
             let result = match &decision.action {
                 Action::Evict(eviction) => self.evict(decision, eviction).await.map(|()| disrupted = true),
                 Action::Resize(resize) => {
@@ -187,6 +196,9 @@ impl Visit<'_, '_> {
             };
             if let Err(instead) = result {
                 refused |= matches!(instead, Some(Hold::CannotResize(_)));
+                if !disrupted && matches!(decision.action, Action::Evict(_)) {
+                    obstacle.clone_from(&instead);
+                }
                 decision.action = instead.map_or(Action::None, Action::Hold);
             }
         }
