@@ -165,3 +165,24 @@ fn prefix(name: &str) -> String {
 fn now() -> String {
     format!("{:.0}", Timestamp::now())
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_manual_lists_every_reason() {
+        let sources = [
+            include_str!("../../vpa-model/src/update/hold.rs"),
+            include_str!("../../vpa-model/src/sizing/cap.rs"),
+            include_str!("../../vpa-cluster/src/query.rs"),
+        ];
+        let is_reason =
+            |text: &&str| text.starts_with(char::is_uppercase) && text.chars().all(char::is_alphabetic);
+        let reasons: Vec<_> = sources.iter().flat_map(|source| source.split('"')).filter(is_reason).collect();
+        assert!(reasons.len() > 40, "{reasons:?}");
+        let manual = include_str!("../../docs/reasons.md");
+        let is_listed = |reason: &&str| manual.contains(&format!("\n| `{reason}` |"));
+        let missing =
+            reasons.into_iter().filter(|reason| *reason != "RecommendationProvided" && !is_listed(reason));
+        assert_eq!(missing.collect::<Vec<_>>(), [""; 0]);
+    }
+}
