@@ -20,6 +20,7 @@ export PATH := $(subst $() ,:,$(patsubst %,$(TOOLS)/%/bin,helm shellcheck action
 export RUST_TEST_THREADS ?= 6
 E2E := cargo test --workspace --locked --test control_plane --
 
+.PHONY: images e2e-chart e2e-node e2e-kind e2e-upstream node-up node-down
 .PHONY: help build demo test test-crds lint format generate kubernetes
 
 help: ## List the targets
@@ -37,6 +38,33 @@ test: build kubernetes ## Run the unit and end-to-end tests; ONLY=text picks som
 
 test-crds: build kubernetes ## Run the main end-to-end tests on the CRDs in the file CRDS=path
 	E2E_CRDS=$(abspath $(or $(CRDS),$(error name a YAML file in CRDS))) $(E2E) right_sizing::
+
+images: ## Build the three images with docker, podman or buildah; see deploy/images.sh --help
+	deploy/images.sh
+
+e2e-chart: kubernetes ## Install and upgrade the chart on Kubernetes 1.21, 1.24 and 1.25
+	$(INSTALL) 1.21 1.24 1.25 helm
+	$(E2E) chart:: --ignored
+
+NODE := METRICS_BIN=$(BIN)/kubelet-metrics
+
+e2e-node: build kubernetes ## As root: test the images on a real kubelet; ONLY=text picks some by name
+	$(INSTALL) helm
+	$(NODE) e2e/real-node.sh node $(ONLY)
+
+e2e-kind: kubernetes ## The same tests on kind
+	$(INSTALL) helm
+	e2e/real-node.sh kind $(ONLY)
+
+e2e-upstream: build kubernetes ## As root: mix our images with upstream's; see e2e/real-node.sh --help
+	$(INSTALL) helm
+	$(NODE) e2e/real-node.sh upstream $(ONLY)
+
+node-up: build kubernetes ## As root: start the real node; then use e2e/node/node.sh exec
+	$(NODE) e2e/node/node.sh up
+
+node-down: ## Stop the real node
+	e2e/node/node.sh down
 
 lint: build ## Check formatting, clippy, the scripts, the workflow and the generated files
 	$(INSTALL) helm shellcheck actionlint

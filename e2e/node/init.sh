@@ -130,6 +130,10 @@ kube-scheduler --kubeconfig kubeconfig --secure-port 0 --leader-elect=false &>lo
 kubelet --config kubelet.yaml --kubeconfig kubeconfig --node-ip "$ip" &>log/kubelet &
 retry kubectl wait --for=condition=Ready node/node --timeout=0
 retry kubectl get serviceaccount default
+if [[ -e kubelet-metrics ]]; then
+  ./kubelet-metrics kubeconfig "$ip" &>log/metrics &
+  retry kubectl get --raw /apis/metrics.k8s.io/v1beta1/pods
+fi
 touch ready
 
 # Reaps the processes that containers leave behind.

@@ -3,7 +3,8 @@
 # A one-node cluster with a real kubelet, containerd and cgroups, in private namespaces with no route out.
 # Needs root. "exec" runs a command on its network, with KUBECONFIG set.
 #
-#   VPA_K8S_BIN  the folder that holds etcd, kubectl and the Kubernetes servers
+#   K8S_BIN      the folder that holds etcd, kubectl and the Kubernetes servers
+#   METRICS_BIN  the kubelet-metrics program; without it the node has no metrics.k8s.io
 #   NODE_STATE   where its files and logs go; default: target/node
 set -euo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
@@ -60,12 +61,13 @@ make_cgroups() {
 
 up() {
   local bin launcher
-  bin=$(realpath "${VPA_K8S_BIN:?name the folder that holds the Kubernetes binaries}")
+  bin=$(realpath "${K8S_BIN:?name the folder that holds the Kubernetes binaries}")
   ! init_pid >/dev/null || die "a node is already running; stop it with: make node-down"
   down
   install_packages
   mkdir -p "$state/log"
   ln -s "$bin" "$state/bin"
+  [[ -z ${METRICS_BIN:-} ]] || cp "$METRICS_BIN" "$state/kubelet-metrics"
   make_cgroups
   setsid env -i PATH="$bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin" HOME="$state" \
     unshare --net --mount --pid --uts --ipc --fork --kill-child "$here/init.sh" "$state" "${cgroups[@]}" \

@@ -31,6 +31,7 @@ mod object;
 pub mod plane;
 pub mod process;
 pub mod runtime;
+pub mod shell;
 mod test;
 pub mod tls;
 pub mod tools;

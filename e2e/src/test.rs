@@ -13,7 +13,6 @@ use std::{
 use serde_json::{Value, json};
 
 use crate::{
-    Object,
     api::{Api, kinds::*},
     daemon::{Account, Component, Daemon, Launch},
     metrics_api::Script,
@@ -129,35 +128,6 @@ impl Test {
             .map(|request| request.name)
             .collect()
     }
-
-    fn describe(&self) {
-        let list = |kind| self.try_get(kind, "").unwrap_or_default().items("/items").to_vec();
-        eprintln!("--- namespace {}", self.namespace());
-        for vpa in list(VPA) {
-            eprintln!("vpa {}: spec {} status {}", vpa.name(), vpa["spec"], vpa["status"]);
-        }
-        for pod in list(POD) {
-            let resources: Value =
-                pod.items("/spec/containers").iter().map(|spec| spec["resources"].clone()).collect();
-            let (phase, ready) = (pod.text("/status/phase"), pod.has_condition("Ready"));
-            eprintln!(
-                "pod {}: {phase}, ready {ready}, {resources} {}",
-                pod.name(),
-                pod["metadata"]["annotations"]
-            );
-        }
-        for event in list(EVENT).iter().filter(|event| event["reason"] != "SuccessfulCreate") {
-            eprintln!(
-                "event {} {}: {}",
-                event.text("/involvedObject/name"),
-                event.text("/reason"),
-                event.text("/message")
-            );
-        }
-        for refused in self.api_requests().iter().filter(|request| request.code == 403).take(5) {
-            eprintln!("forbidden: {} may not {} {}", refused.account, refused.verb, refused.uri);
-        }
-    }
 }
 
 impl Deref for Test {
@@ -173,6 +143,9 @@ impl Drop for Test {
     fn drop(&mut self) {
         if std::thread::panicking() {
             self.describe();
+            for refused in self.api_requests().iter().filter(|request| request.code == 403).take(5) {
+                eprintln!("forbidden: {} may not {} {}", refused.account, refused.verb, refused.uri);
+            }
         }
         let _ = self.try_delete(WEBHOOK_CONFIG, self.namespace());
     }

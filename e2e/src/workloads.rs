@@ -141,6 +141,33 @@ impl Api {
             found.map(|event| event.text("/message").to_owned()).ok_or_else(String::new)
         })
     }
+
+    /// Prints the namespace's VPAs, pods and events, for a test that has failed.
+    pub fn describe(&self) {
+        let list = |kind| self.try_get(kind, "").unwrap_or_default().items("/items").to_vec();
+        eprintln!("--- namespace {}", self.namespace());
+        for vpa in list(VPA) {
+            eprintln!("vpa {}: spec {} status {}", vpa.name(), vpa["spec"], vpa["status"]);
+        }
+        for pod in list(POD) {
+            let resources: Value =
+                pod.items("/spec/containers").iter().map(|spec| spec["resources"].clone()).collect();
+            let (phase, ready) = (pod.text("/status/phase"), pod.has_condition("Ready"));
+            eprintln!(
+                "pod {}: {phase}, ready {ready}, {resources} {}",
+                pod.name(),
+                pod["metadata"]["annotations"]
+            );
+        }
+        for event in list(EVENT).iter().filter(|event| event["reason"] != "SuccessfulCreate") {
+            eprintln!(
+                "event {} {}: {}",
+                event.text("/involvedObject/name"),
+                event.text("/reason"),
+                event.text("/message")
+            );
+        }
+    }
 }
 
 /// Whether a pod's name is `workload` or starts with `workload-`. So do not name one workload `web` and

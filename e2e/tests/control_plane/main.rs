@@ -2,5 +2,7 @@
 
 #![allow(clippy::unwrap_used, reason = "helpers of tests panic as tests do")]
 
+mod chart;
+mod install_scripts;
 mod simulation;
 mod updater;
