@@ -216,11 +216,12 @@ impl Visit<'_, '_> {
         refused
     }
 
-    /// `Err(None)` means that the pod has gone.
+    /// `Err(None)` means that the pod has gone or the VPA has changed.
     async fn evict(&mut self, decision: &Decision, eviction: &Eviction) -> Result<(), Option<Hold>> {
         let pod = &decision.pod;
         self.tally.evictable += 1;
         self.take_turn(true, Count::EvictionFailed("EvictionRateLimiterWaitFailed"))?;
+        self.confirm(|message| Hold::EvictionRefused { by_budget: false, message }).await?;
         let evicted = Outcome::Evicted { trial: eviction.trial.clone() };
         if let Err(error) = self.pods().evict(pod, self.updater.cluster.apis().minor).await {
             if is_gone(&error) {
@@ -266,6 +267,9 @@ impl Visit<'_, '_> {
         let pod = &decision.pod;
         self.tally.resizable += 1;
         self.take_turn(false, Count::ResizeFailed("InPlaceUpdateRateLimiterWaitFailed"))?;
+        if resize.restarts {
+            self.confirm(|message| Hold::ResizeFailed { message }).await?;
+        }
         if let Err(error) = self.pods().resize(pod, resize).await {
             if is_gone(&error) {
                 return Err(None);
@@ -288,6 +292,12 @@ impl Visit<'_, '_> {
             messages.push(message);
         }
         Ok(())
+    }
+
+    /// Nothing is disrupted on the word of the cache alone.
+    async fn confirm(&self, hold: impl FnOnce(String) -> Hold) -> Result<(), Option<Hold>> {
+        let confirmed = self.updater.cluster.confirms(&self.vpa).await;
+        confirmed.map_err(|error| Some(hold(error.to_string())))?.then_some(()).ok_or(None)
     }
 
     fn take_turn(&mut self, to_evict: bool, failure: Count) -> Result<(), Option<Hold>> {

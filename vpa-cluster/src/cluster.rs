@@ -8,14 +8,18 @@ use crate::{
     state::Namespace,
     watch::Key,
 };
-use kube::Client;
+use kube::{Client, core::params::GetParams};
 use parking_lot::{Mutex, RwLock, RwLockReadGuard};
 use std::{sync::Arc, time::Duration};
 use tokio::{
     sync::{Notify, broadcast, watch},
     time::{Instant, sleep, timeout},
 };
-use vpa_api::{Vpa, request::ApiError, served::Served};
+use vpa_api::{
+    Vpa,
+    request::{ApiError, Call, send},
+    served::Served,
+};
 use vpa_model::{
     Name,
     features::Features,
@@ -61,6 +65,8 @@ pub(crate) struct Shared {
     pub apis: watch::Sender<Option<Apis>>,
     pub lookups: Lookups,
     pub quota_seen: Notify,
+    /// Tells every watch to reconnect.
+    pub reconnect: Notify,
     health: watch::Sender<Vec<(Feed, Health)>>,
     synced: watch::Sender<bool>,
     answered: Mutex<Option<Instant>>,
@@ -118,6 +124,22 @@ impl Cluster {
         *shared.synced.borrow()
             && shared.answered.lock().is_some_and(|at| at.elapsed() < LONGEST_SILENCE)
             && shared.health.borrow().iter().all(|(_, health)| matches!(health, Health::Live | Health::Off))
+    }
+
+    /// Whether the API server has this VPA as we know it. A watch can die or fall behind with no sign, so ask
+    /// before doing what cannot be undone.
+    pub async fn confirms(&self, known: &Vpa) -> Result<bool, ApiError> {
+        let Some(vpas) = self.served().vpas else { return Ok(false) };
+        let request = vpas.collection(Some(&known.namespace)).get(&known.name, &GetParams::default());
+        match send(&self.0.client, Call { verb: "get", resource: vpas.plural }, request).await {
+            Ok(wire) => {
+                let live = Vpa::decode(wire, &self.0.features);
+                Ok((&live.uid, &live.target, &live.policy, &live.recommendation)
+                    == (&known.uid, &known.target, &known.policy, &known.recommendation))
+            }
+            Err(error) if error.is_not_found() => Ok(false),
+            Err(error) => Err(error),
+        }
     }
 
     pub fn apis(&self) -> Apis {
@@ -199,6 +221,7 @@ impl Shared {
             apis: watch::Sender::new(None),
             lookups: Lookups::default(),
             quota_seen: Notify::new(),
+            reconnect: Notify::new(),
             health: watch::Sender::new(feeds.iter().map(|feed| (feed.clone(), Health::Starting)).collect()),
             synced: watch::Sender::new(false),
             answered: Mutex::default(),
@@ -245,11 +268,20 @@ impl Shared {
         }
     }
 
+    /// Whatever swallowed a request may have killed the watches too, without closing them.
+    fn doubt_watches_after(&self, error: &ApiError) {
+        if error.status().is_none() {
+            let feeds = self.health.borrow().clone();
+            feeds.iter().for_each(|(feed, _)| self.mark_stale(feed));
+            self.reconnect.notify_waiters();
+        }
+    }
+
     async fn discover(&self, with_version: bool) -> Result<Apis, ApiError> {
         let known = *self.apis.borrow();
         let apis = Apis::discover(&self.client, known.filter(|_| !with_version)).await;
         *self.answered.lock() = apis.is_ok().then(Instant::now);
-        let apis = apis?;
+        let apis = apis.inspect_err(|error| self.doubt_watches_after(error))?;
         if known.is_none_or(|known| known.served.vpas != apis.served.vpas) {
             match apis.served.vpas {
                 Some(vpas) => {

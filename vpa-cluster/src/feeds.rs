@@ -294,7 +294,10 @@ impl<W: Wire> Follower<W> {
                     unknown => unknown.insert(self.list(source).await?),
                 };
                 let connected = || shared.set_health(&self.feed, Health::Live);
-                source.watch(&shared.client, version, connected, |event| drop(self.apply(event))).await
+                tokio::select! {
+                    ended = source.watch(&shared.client, version, connected, |event| drop(self.apply(event))) => ended,
+                    () = shared.reconnect.notified() => Ok(()),
+                }
             };
             let result = result.await;
             if shared.health(&self.feed) == Health::Live && complaint.take().is_some() {
