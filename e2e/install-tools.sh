@@ -4,6 +4,7 @@
 #
 #   1.21 1.24 1.25 1.33 1.34   that release's servers, kubelet and kubectl, with etcd
 #   helm  shellcheck  actionlint  prometheus
+#   libfaketime                on Debian or Ubuntu only
 #
 # Uses conda-forge if micromamba or conda is on PATH, else the official releases, whose checksums it verifies.
 # conda-forge has no promtool, so Prometheus is unpacked from the system's own packages on Debian.
@@ -21,6 +22,7 @@ pinned() {
     1.34) echo 1.34.3 ;;
     actionlint) echo 1.7.12 ;;
     helm) echo 4.2.0 ;;
+    libfaketime) echo system ;;
     prometheus) echo 2.42.0 ;;
     shellcheck) echo 0.11.0 ;;
     *) die "no set is called '$1'; see --help" ;;
@@ -38,14 +40,23 @@ from_conda() {
   "$1" create --yes --quiet --prefix "$4" --override-channels --channel conda-forge "${packages[@]}" >&2
 }
 
-# Into bin/ in the current folder. Needs no root, and installs and starts nothing.
-prometheus_from_debian() {
+# from_apt PATTERN PROGRAM...: into bin/ in the current folder. Needs no root, and installs and starts nothing.
+from_apt() {
   local apt=(apt-get -qq -o "Dir::State::Lists=$PWD/lists" -o "Dir::Cache=$PWD/cache" -o APT::Sandbox::User=root) package
+  need apt-get
   mkdir -p lists/partial cache
   "${apt[@]}" update
-  "${apt[@]}" download '~n^prometheus$ | ~n^promtool$' # one package up to Debian 12, then two
+  "${apt[@]}" download "$1"
   for package in *.deb; do dpkg --extract "$package" unpacked; done
-  mv unpacked/usr/bin .
+  keep "${@:2}"
+}
+
+# keep PROGRAM...: moves each from somewhere under unpacked/ to bin/.
+keep() {
+  local program
+  for program; do
+    mv "$(find unpacked -type f -name "$program" -not -path '*/share/*' -not -path '*/etc/*')" bin/
+  done
 }
 
 fetch() { curl --fail --silent --show-error --location --retry 3 "$@"; }
@@ -62,13 +73,10 @@ download() {
 
 # unpack URL CHECKSUM PROGRAM...: leaves the programs of an archive in bin/.
 unpack() {
-  local program
   download "$1" "$2"
   mkdir unpacked
   tar -xf "${1##*/}" -C unpacked
-  for program in "${@:3}"; do
-    mv "$(find unpacked -type f -name "$program")" bin/
-  done
+  keep "${@:3}"
 }
 
 # from_releases SET VERSION: into bin/ in the current folder.
@@ -80,7 +88,6 @@ from_releases() {
     aarch64) arch=arm64 sum=12b331c1d2db6b9eb13cfca64306b1b157a86eb69db83023e261eaa7e7c14588 ;;
     *) die "there are no releases for $machine" ;;
   esac
-  mkdir bin
   case $1 in
     1.*)
       for program in kube-apiserver kube-controller-manager kube-scheduler kubelet kubectl; do
@@ -123,17 +130,17 @@ for set; do
   [[ ! -e $stamp ]] || continue
   say "Installing $set into .tools/$set"
   rm -rf "${TOOLS:?}/$set"
-  if [[ -n $conda && $set != prometheus ]]; then
+  mkdir -p "$downloads/$set/bin"
+  cd "$downloads/$set"
+  if [[ $set == libfaketime ]]; then
+    from_apt libfaketime libfaketimeMT.so.1
+  elif [[ $set == prometheus ]] && grep -qsx ID=debian /etc/os-release; then
+    from_apt '~n^prometheus$ | ~n^promtool$' prometheus promtool # one package up to Debian 12, then two
+  elif [[ -n $conda && $set != prometheus ]]; then
     from_conda "$conda" "$set" "$version" "$TOOLS/$set"
   else
-    mkdir -p "$downloads/$set" "$TOOLS/$set"
-    cd "$downloads/$set"
-    if [[ $set == prometheus ]] && grep -qsx ID=debian /etc/os-release; then
-      prometheus_from_debian
-    else
-      from_releases "$set" "$version"
-    fi
-    mv bin "$TOOLS/$set/"
+    from_releases "$set" "$version"
   fi
+  [[ -d $TOOLS/$set ]] || { mkdir -p "$TOOLS/$set" && mv bin "$TOOLS/$set/"; }
   touch "$stamp"
 done

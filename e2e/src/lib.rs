@@ -53,7 +53,7 @@ pub mod prelude {
         Object, Test,
         api::{Api, Kind, kinds::*},
         build::*,
-        daemon::{Component, Daemon, Launch, Rbac, Scrape},
+        daemon::{Component, Daemon, Launch, Outage, Rbac, Scrape},
         metrics_api::{Clock, Fault},
         node::{Pods, Resizes},
         object::{ago, bytes, millicores},

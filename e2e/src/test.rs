@@ -38,6 +38,12 @@ pub struct Daemons {
     pub webhook: Daemon,
 }
 
+impl Daemons {
+    pub fn each(&self) -> [&Daemon; 3] {
+        [&self.recommender, &self.updater, &self.webhook]
+    }
+}
+
 impl Test {
     /// A new namespace on the shared plane.
     #[expect(clippy::new_without_default, reason = "it may start a cluster")]
@@ -69,10 +75,15 @@ impl Test {
     }
 
     pub fn start_all(&self) -> Daemons {
+        self.start_each(|launch| launch)
+    }
+
+    /// All three, with `adjust` applied to each.
+    pub fn start_each(&self, adjust: impl Fn(Launch) -> Launch) -> Daemons {
         Daemons {
-            webhook: self.webhook().start(),
-            recommender: self.recommender().start(),
-            updater: self.updater().start(),
+            webhook: adjust(self.webhook()).start(),
+            recommender: adjust(self.recommender()).start(),
+            updater: adjust(self.updater()).start(),
         }
     }
 

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use super::Component;
+use super::{Component, Link};
 use crate::{
     Object, Test,
     api::{Api, JSON, Kind, kinds::*},
@@ -102,6 +102,7 @@ fn upstream_rules(component: Component) -> (Vec<Value>, Vec<Value>) {
 pub struct Account {
     pub name: String,
     pub kubeconfig: PathBuf,
+    pub(super) link: Option<Link>,
     api: Api,
     cluster_rules: Vec<Value>,
     local_rules: Vec<Value>,
@@ -115,8 +116,14 @@ impl Account {
         local_rules: Vec<Value>,
     ) -> Self {
         let kubeconfig = test.folder.join(format!("{name}.kubeconfig"));
-        let account =
-            Self { name: name.into(), kubeconfig, api: Api::clone(test), cluster_rules, local_rules };
+        let account = Self {
+            name: name.into(),
+            kubeconfig,
+            link: None,
+            api: Api::clone(test),
+            cluster_rules,
+            local_rules,
+        };
         test.create(SERVICE_ACCOUNT.named(name, json!({})));
         for (binding, role) in [(CLUSTER_ROLE_BINDING, CLUSTER_ROLE), (ROLE_BINDING, ROLE)] {
             let subject = json!({"kind": "ServiceAccount", "name": name, "namespace": test.namespace()});

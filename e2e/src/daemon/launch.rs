@@ -4,7 +4,7 @@ use std::{path::PathBuf, process::Command};
 
 use serde_json::{Value, json};
 
-use super::{Account, Component, Daemon, Rbac, Webhook, account::without};
+use super::{Account, Component, Daemon, Link, Rbac, Webhook, account::without};
 use crate::{
     Object, Test,
     build::vpa,
@@ -29,6 +29,7 @@ pub struct Launch<'a> {
     granted: Vec<Value>,
     withdrawn: Vec<(String, String)>,
     is_registered: bool,
+    is_breakable: bool,
 }
 
 impl<'a> Launch<'a> {
@@ -43,6 +44,7 @@ impl<'a> Launch<'a> {
             granted: Vec::new(),
             withdrawn: Vec::new(),
             is_registered: true,
+            is_breakable: false,
         }
     }
 
@@ -50,6 +52,11 @@ impl<'a> Launch<'a> {
     pub fn flag(mut self, flag: impl Into<String>) -> Self {
         self.flags.push(flag.into());
         self
+    }
+
+    /// Flags, split by spaces, that apply only if this is `component`.
+    pub fn flags_of(self, component: Component, flags: &str) -> Self {
+        if self.component == component { self.flags(flags) } else { self }
     }
 
     /// Several, split by spaces.
@@ -93,8 +100,11 @@ impl<'a> Launch<'a> {
         self.flag("--vpa-object-namespace=")
     }
 
-    /// Elects a leader in the test's namespace, with a Lease of `seconds`.
+    /// Elects a leader in the test's namespace, with a Lease of `seconds`. Webhooks have no leader.
     pub fn leader_elect(self, seconds: u64) -> Self {
+        if self.component == Component::AdmissionController {
+            return self;
+        }
         let (namespace, millis) = (self.test.namespace(), seconds * 1000);
         self.flags(&format!(
             "--leader-elect --leader-elect-resource-namespace={namespace} --leader-elect-lease-duration={seconds}s \
@@ -111,6 +121,11 @@ impl<'a> Launch<'a> {
     /// For a webhook: writes no webhook configuration, so the API server never calls it unless it registers itself.
     pub fn unregistered(self) -> Self {
         Self { is_registered: false, ..self }
+    }
+
+    /// Reaches the API server through a [`Link`]; see [`Daemon::link`].
+    pub fn breakable(self) -> Self {
+        Self { is_breakable: true, ..self }
     }
 
     /// Returns once the daemon is ready and, for a webhook, once the API server calls it.
@@ -141,7 +156,8 @@ impl<'a> Launch<'a> {
             cluster_rules = without(&cluster_rules, resource, verbs);
             local_rules = without(&local_rules, resource, verbs);
         }
-        let account = Account::create(test, &name, cluster_rules, local_rules);
+        let mut account = Account::create(test, &name, cluster_rules, local_rules);
+        account.link = self.is_breakable.then(|| Link::insert(&account.kubeconfig));
         let port = Port::reserve();
         let webhook = (component == Component::AdmissionController).then(|| self.prepare_webhook(&name));
 

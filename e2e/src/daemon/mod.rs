@@ -2,6 +2,7 @@
 
 mod account;
 mod launch;
+mod link;
 mod scrape;
 
 use std::{
@@ -12,6 +13,7 @@ use std::{
 
 pub use account::{Account, Rbac, rule};
 pub use launch::Launch;
+pub use link::{Link, Outage};
 pub use scrape::{Scrape, http_get};
 
 use crate::{
@@ -100,6 +102,11 @@ impl Daemon {
         let process = Process::spawn(&mut command, &log);
         let (namespace, plane) = (test.namespace().to_owned(), test.plane.clone());
         Self { process, account, webhook, component, is_upstream, command, log, port, namespace, plane }
+    }
+
+    #[track_caller]
+    pub fn link(&self) -> &Link {
+        self.account.link.as_ref().expect("start the daemon as breakable")
     }
 
     /// Everything it has logged, over all restarts.
