@@ -21,7 +21,7 @@ export RUST_TEST_THREADS ?= 6
 E2E := cargo test --workspace --locked --test control_plane --
 
 .PHONY: images e2e-chart e2e-node e2e-kind e2e-upstream node-up node-down
-.PHONY: help build demo test test-crds lint format generate kubernetes
+.PHONY: help build demo test test-crds bench lint format generate kubernetes
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -38,6 +38,9 @@ test: build kubernetes ## Run the unit and end-to-end tests; ONLY=text picks som
 
 test-crds: build kubernetes ## Run the main end-to-end tests on the CRDs in the file CRDS=path
 	E2E_CRDS=$(abspath $(or $(CRDS),$(error name a YAML file in CRDS))) $(E2E) right_sizing::
+
+bench: kubernetes ## Measure memory, CPU and API load; UPSTREAM_BIN=folder compares, PART=text picks (docs/performance.md)
+	e2e/bench.sh $(PART)
 
 images: ## Build the three images with docker, podman or buildah; see deploy/images.sh --help
 	deploy/images.sh

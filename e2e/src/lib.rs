@@ -25,6 +25,7 @@
 pub mod api;
 pub mod build;
 pub mod daemon;
+pub mod fleet;
 pub mod metrics_api;
 pub mod node;
 mod object;

@@ -56,8 +56,11 @@ struct Plan {
     fetches: u64,
 }
 
+type Generator = Box<dyn Fn(Option<&str>, Timestamp) -> String + Send>;
+
 struct State {
     pods: PodCache,
+    generator: Mutex<Option<Generator>>,
     plans: Mutex<BTreeMap<String, Plan>>,
 }
 
@@ -69,7 +72,7 @@ pub struct MetricsApi {
 impl MetricsApi {
     /// With an empty cache of pods, it serves only what [`Script::verbatim`] is given.
     pub fn start(address: SocketAddr, pods: PodCache) -> Self {
-        let state = Arc::new(State { pods, plans: Mutex::default() });
+        let state = Arc::new(State { pods, generator: Mutex::default(), plans: Mutex::default() });
         let served = state.clone();
         let server = Server::start(address, Some(&Identity::generate()), move |request| {
             served.clone().respond(request.uri().clone())
@@ -95,6 +98,12 @@ impl MetricsApi {
                 api.fetch(&format!("/apis/{group}/v1beta1")).map_err(|refusal| refusal.message)
             });
         }
+    }
+
+    /// For large clusters: from now on a list holds what `items` gives for its namespace and the time, as JSON
+    /// objects with commas between them.
+    pub fn generate(&self, items: impl Fn(Option<&str>, Timestamp) -> String + Send + 'static) {
+        *self.state.generator.lock() = Some(Box::new(items));
     }
 
     pub fn within(&self, namespace: &str) -> Script<'_> {
@@ -168,6 +177,12 @@ impl State {
             _ => return status_response(404, "not found"),
         };
         let (items, fault) = self.sample(namespace);
+        if let (Some(generator), RESOURCE_GROUP, ["pods"]) = (&*self.generator.lock(), group, rest) {
+            let items = generator(namespace, Timestamp::now());
+            let list =
+                format!(r#"{{"apiVersion":"{group}/v1beta1","kind":"PodMetricsList","items":[{items}]}}"#);
+            return json_response(200, &Value::Null).map(|_| list);
+        }
         match fault {
             Fault::None => {}
             Fault::Status(code) => return status_response(code, "the metrics API is scripted to fail"),

@@ -90,11 +90,11 @@ struct Kubelet {
 
 pub struct Nodes {
     kubelet: Arc<Kubelet>,
-    _task: Task,
+    _task: Option<Task>,
 }
 
 impl Nodes {
-    pub(crate) fn start(api: &Api) -> Self {
+    pub(crate) fn start(api: &Api, with_kubelet: bool) -> Self {
         let room = json!({"cpu": ALLOCATABLE[0], "memory": ALLOCATABLE[1], "pods": "100000"});
         let status = json!({"capacity": room, "allocatable": room, "conditions": [{"type": "Ready", "status": "True"}]});
         for name in NODES {
@@ -108,7 +108,7 @@ impl Nodes {
             resizes: Mutex::default(),
         };
         let kubelet = Arc::new(kubelet);
-        Self { _task: spawn(kubelet.clone().run()), kubelet }
+        Self { _task: with_kubelet.then(|| spawn(kubelet.clone().run())), kubelet }
     }
 
     pub(crate) fn pods(&self) -> PodCache {

@@ -2,6 +2,7 @@
 
 mod audit;
 mod crds;
+mod etcd;
 mod servers;
 
 use std::{
@@ -14,17 +15,20 @@ use std::{
 
 pub use audit::ApiRequest;
 pub use crds::Crds;
+pub use etcd::Record;
 use parking_lot::Mutex;
+use serde_json::Value;
 use servers::Servers;
 
 use crate::{
-    Test,
-    api::Api,
+    Object, Test,
+    api::{Api, Kind},
     metrics_api::MetricsApi,
     node::Nodes,
     process::{Process, scratch},
     runtime::LOOPBACK,
     tools,
+    wait::eventually,
 };
 
 /// etcd, an API server and the controllers, with simulated nodes and metrics. Dropping it stops them.
@@ -44,6 +48,7 @@ pub struct Options {
     bin: Option<PathBuf>,
     crds: Crds,
     controllers: bool,
+    kubelet: bool,
     metrics_api: bool,
     audit: bool,
     api_server_flags: Vec<String>,
@@ -67,6 +72,11 @@ impl Options {
     /// Quicker to start, but only bare pods ever run.
     pub fn without_controllers(self) -> Self {
         Self { controllers: false, ..self }
+    }
+
+    /// Pods keep the status that they are stored with.
+    pub fn without_kubelet(self) -> Self {
+        Self { kubelet: false, ..self }
     }
 
     /// Registers no APIService; [`MetricsApi::register`] can later.
@@ -96,7 +106,7 @@ impl Options {
         let api_server = servers.api_server(&servers.bin, &api);
         others.extend(self.controllers.then(|| servers.controllers(&api)));
 
-        let nodes = Nodes::start(&api);
+        let nodes = Nodes::start(&api, self.kubelet);
         let metrics_api = MetricsApi::start(LOOPBACK, nodes.pods());
         crds::install(&api, &self.crds);
         if self.metrics_api {
@@ -123,6 +133,7 @@ impl Plane {
             bin: None,
             crds,
             controllers: true,
+            kubelet: true,
             metrics_api: true,
             audit: true,
             api_server_flags: Vec::new(),
@@ -163,6 +174,23 @@ impl Plane {
     /// Every finished request so far by the service accounts whose `namespace:name` starts with `account`.
     pub fn requests(&self, account: &str) -> Vec<ApiRequest> {
         audit::read(&self.servers.folder, account)
+    }
+
+    /// Writes to etcd, past validation and admission.
+    pub fn store(&self, records: impl IntoIterator<Item = Record>) {
+        etcd::write(&self.servers.etcd_port.address(), records.into_iter());
+    }
+
+    /// The same, and waits until the API server's cache, which follows etcd in order, shows the last object.
+    pub fn store_and_wait(&self, records: impl IntoIterator<Item = Record>) {
+        let mut last = None;
+        self.store(records.into_iter().inspect(|record| last.clone_from(&record.json)));
+        let Some(object) = last.map(|json| serde_json::from_str::<Value>(&json).unwrap()) else { return };
+        let (api, kind) = (self.api.within(object.namespace()), Kind::of(&object));
+        let cached = api.path(kind, object.name()) + "?resourceVersion=0";
+        eventually("the API server has read what was stored", || {
+            api.fetch(&cached).ok() == Some(api.get(kind, object.name()))
+        });
     }
 
     /// For signals and measurements.

@@ -29,7 +29,7 @@ pub(super) struct Servers {
     identity: Identity,
     api_server_flags: Vec<String>,
     api_port: Port,
-    etcd_port: Port,
+    pub etcd_port: Port,
     etcd_peer_port: Port,
 }
 
