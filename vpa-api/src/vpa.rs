@@ -6,7 +6,7 @@ use vpa_model::amount::{Resource, Resources};
 use vpa_model::features::Features;
 use vpa_model::policy::Policy;
 use vpa_model::quantity::{Quantity, Rounding};
-use vpa_model::recommendation::{ContainerRecommendation, Recommendation};
+use vpa_model::recommendation::{Companions, ContainerRecommendation, Recommendation};
 use vpa_model::workload::WorkloadRef;
 
 use crate::rules::{self, Finding, Severity};
@@ -108,6 +108,7 @@ fn recommendation(wire: Option<wire::Recommendation>, conditions: &[Condition]) 
         lower_bound: resources(entry.lower_bound.as_ref()),
         upper_bound: resources(entry.upper_bound.as_ref()),
         uncapped_target: resources(entry.uncapped_target.as_ref()),
+        adaptive: Companions::read(|key, resource| units(entry.uncapped_target.as_ref(), key, resource)),
         ..Default::default()
     });
     let mut recommendation = Recommendation { containers: containers.collect() };
@@ -120,10 +121,12 @@ fn recommendation(wire: Option<wire::Recommendation>, conditions: &[Condition]) 
 
 /// A value that is malformed, negative or out of range counts as not recommended.
 fn resources(list: Option<&wire::ResourceList>) -> Resources {
-    Resources::from_fn(|resource: Resource| {
-        let quantity: Quantity = list?.get(resource.name())?.0.parse().ok()?;
-        (!quantity.is_negative()).then(|| resource.units(quantity, Rounding::Up))
-    })
+    Resources::from_fn(|resource| units(list, resource.name(), resource))
+}
+
+fn units(list: Option<&wire::ResourceList>, key: &str, resource: Resource) -> Option<i64> {
+    let quantity: Quantity = list?.get(key)?.0.parse().ok()?;
+    (!quantity.is_negative()).then(|| resource.units(quantity, Rounding::Up))
 }
 
 #[cfg(test)]

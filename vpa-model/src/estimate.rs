@@ -21,6 +21,12 @@ impl Bounded {
     pub fn map(self, change: impl Fn(Units) -> Units) -> Self {
         Self { lower: change(self.lower), target: change(self.target), upper: change(self.upper) }
     }
+
+    /// A request below `floor` is too low, and one up to a tenth above it is good enough.
+    pub fn at_least(self, floor: Units) -> Self {
+        let upper = if floor > self.target { floor.saturating_add(floor / 10) } else { floor };
+        Self { lower: self.lower.max(floor), target: self.target.max(floor), upper: self.upper.max(upper) }
+    }
 }
 
 /// An estimator's answer for one container. A resource that it knows nothing of is left out.

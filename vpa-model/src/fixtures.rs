@@ -8,7 +8,7 @@ use crate::{
     pod_annotations,
     policy::{ContainerPolicy, Policy},
     quantity::Rounding,
-    recommendation::{ContainerRecommendation, Recommendation},
+    recommendation::{Companions, ContainerRecommendation, Recommendation},
     sizing::{Purpose, Sizer, SizingSettings},
     workload::WorkloadRef,
 };
@@ -106,4 +106,17 @@ impl Vpa {
         pod_annotations::read(&mut admitted, annotations.iter().map(|(k, v)| (k.as_str(), v.as_str())));
         admitted
     }
+}
+
+/// An `adaptive` CPU target beside the `classic` one, the long-term peak and the start-up peak.
+pub fn adaptive_cpu(own: &str, classic: &str, peak: &str, startup: &str) -> ContainerRecommendation {
+    let classic = target("app", classic, "");
+    let companions = Companions {
+        classic_target: classic.target,
+        classic_lower_bound: classic.lower_bound,
+        classic_upper_bound: classic.upper_bound,
+        peak: list(peak, ""),
+        startup: list(startup, ""),
+    };
+    ContainerRecommendation { adaptive: Some(Box::new(companions)), ..target("app", own, "") }
 }

@@ -2,11 +2,13 @@
 
 use crate::{
     Name,
+    adaptive::{Adaptive, STARTUP},
     amount::{Bytes, Resource, Resources, Units},
     hash::stable_hash,
     histogram::{Histogram, millis},
     layout::{Layout, to_value},
     oom::{Kill, OomEvidence, OomFloor},
+    pod::{Container, Pod},
     time::{before, elapsed, from_millis},
     tuning::Tuning,
 };
@@ -25,11 +27,25 @@ pub struct Sample {
     pub usage: Resources,
     /// How many live samples it stands for: more than one if it summarises several minutes.
     pub count: u32,
+    /// The pod had only just started.
+    pub starting: bool,
+    /// CPU was at its limit, so the container wanted more than this.
+    pub throttled: bool,
 }
 
 impl Sample {
     pub fn new(at: Timestamp, usage: Resources) -> Self {
-        Self { at, usage, count: 1 }
+        Self { at, usage, count: 1, starting: false, throttled: false }
+    }
+
+    /// A sample of a container whose circumstances at that time are known.
+    pub fn of(pod: &Pod, container: &Container, at: Timestamp, usage: Resources) -> Self {
+        let cpu = usage.cpu.zip(container.current().limits.positive(Resource::Cpu));
+        Self {
+            starting: pod.started.is_some_and(|started| elapsed(started, at) < STARTUP),
+            throttled: cpu.is_some_and(|(used, limit)| used.0 >= limit - limit / 50),
+            ..Self::new(at, usage)
+        }
     }
 }
 
@@ -66,6 +82,8 @@ pub struct History {
     pub(crate) oom: Option<Box<OomEvidence>>,
     /// Kills up to this time have been counted, here or by the recommender before this one.
     pub(crate) kills_counted: Option<Timestamp>,
+    /// Kept whichever estimator serves, so that a switch loses nothing.
+    pub(crate) adaptive: Option<Box<Adaptive>>,
     pub notes: Notes,
 }
 
@@ -94,6 +112,7 @@ impl Default for History {
             samples: 0,
             oom: None,
             kills_counted: None,
+            adaptive: None,
             notes: Notes::default(),
         }
     }
@@ -131,6 +150,8 @@ impl History {
             self.cpu.add(to_value(Resource::Cpu, cpu), weight, sample.at, tuning.half_life(Resource::Cpu));
         }
         self.cover((sample.at, sample.at), sample.count.into());
+        let adaptive = self.adaptive.get_or_insert_with(|| Box::new(Adaptive::starting_with(&sample)));
+        adaptive.add(&sample, tuning.least_adaptive_margin());
         true
     }
 
@@ -172,6 +193,10 @@ impl History {
         if let Some(span) = earlier.span {
             self.cover(span, earlier.samples);
         }
+        match (&mut self.adaptive, earlier.adaptive) {
+            (Some(own), Some(earlier)) => own.prepend(*earlier),
+            (own, earlier) => *own = own.take().or(earlier),
+        }
         self.oom = self.oom.take().into_iter().chain(earlier.oom).max_by_key(|oom| oom.wanted);
         self.kills_counted = self.kills_counted.max(earlier.kills_counted);
     }
@@ -190,6 +215,10 @@ impl History {
         let mut peaks = Cow::Borrowed(&self.closed_peaks);
         self.streams.iter().for_each(|stream| stream.add_peak_to(peaks.to_mut(), tuning));
         peaks
+    }
+
+    pub fn adaptive(&self) -> Option<&Adaptive> {
+        self.adaptive.as_deref()
     }
 
     pub fn oom_floor(&self, tuning: &Tuning, now: Timestamp) -> Option<OomFloor> {

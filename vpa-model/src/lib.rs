@@ -7,11 +7,13 @@
 //! [`sizing`] answers "what resources should this pod have?" and [`update`] answers "what should
 //! happen to it now, and why?". The daemons and the kubectl plugin all call these two.
 
+pub mod adaptive;
 pub mod amount;
 pub mod checkpoint;
 pub mod classic;
 pub mod constraints;
 pub mod estimate;
+pub mod estimator;
 pub mod features;
 pub mod hash;
 pub mod histogram;
@@ -24,6 +26,7 @@ pub mod pod_annotations;
 pub mod policy;
 pub mod quantity;
 pub mod recommendation;
+pub mod replay;
 pub mod sizing;
 pub mod time;
 pub mod tuning;

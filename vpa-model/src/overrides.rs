@@ -1,6 +1,6 @@
 //! Per-VPA settings. They are annotations because the CRDs often belong to a cloud vendor.
 
-use crate::{Name, amount::Resources, features::parse_bool};
+use crate::{Name, amount::Resources, estimator::Estimator, features::parse_bool};
 use std::{fmt::Display, str::FromStr};
 
 pub const ESTIMATOR: &str = "vpa-rs/estimator";
@@ -14,8 +14,7 @@ pub const RESET_HISTORY: &str = "vpa-rs/reset-history";
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Overrides {
-    /// `classic`, `adaptive` or the name of a plug-in.
-    pub estimator: Option<Name>,
+    pub estimator: Option<Estimator>,
     pub target_cpu_percentile: Option<f64>,
     pub target_memory_percentile: Option<f64>,
     pub margin_fraction: Option<f64>,
@@ -53,7 +52,7 @@ impl Overrides {
 
     fn set(&mut self, key: &str, value: &str) -> Result<(), String> {
         match key {
-            ESTIMATOR => self.estimator = Some(word(value)?),
+            ESTIMATOR => self.estimator = Some(value.parse()?),
             TARGET_CPU_PERCENTILE => self.target_cpu_percentile = Some(parse_fraction(value)?),
             TARGET_MEMORY_PERCENTILE => self.target_memory_percentile = Some(parse_fraction(value)?),
             MARGIN_FRACTION => self.margin_fraction = Some(number_up_to(10.0, value)?),

@@ -2,7 +2,7 @@
 
 use crate::{
     Name,
-    amount::{Resource, ResourceSet, Resources},
+    amount::{Resource, ResourceSet, Resources, Units},
 };
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -21,6 +21,55 @@ pub struct ContainerRecommendation {
     pub uncapped_target: Resources,
     /// Resources with too little history to be lowered. It travels in the `LowConfidence` condition.
     pub low_confidence: ResourceSet,
+    /// Set when the target is the `adaptive` estimator's.
+    pub adaptive: Option<Box<Companions>>,
+}
+
+/// What webhook and updater need beside an `adaptive` target. The CRD has no field for it, so it
+/// travels as further keys of `uncappedTarget`, which no VPA component applies.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Companions {
+    /// These three apply wherever a move is not free.
+    pub classic_target: Resources,
+    pub classic_lower_bound: Resources,
+    pub classic_upper_bound: Resources,
+    /// No scaled limit goes below this.
+    pub peak: Resources,
+    /// No new pod starts with less than this.
+    pub startup: Resources,
+}
+
+impl Companions {
+    fn lists(&mut self) -> [(&'static str, &mut Resources); 5] {
+        [
+            ("classic-target", &mut self.classic_target),
+            ("classic-lower-bound", &mut self.classic_lower_bound),
+            ("classic-upper-bound", &mut self.classic_upper_bound),
+            ("peak", &mut self.peak),
+            ("startup", &mut self.startup),
+        ]
+    }
+
+    fn key(list: &str, resource: Resource) -> String {
+        format!("vpa-rs/{list}-{resource}")
+    }
+
+    /// Keys and values for `uncappedTarget`.
+    pub fn entries(mut self) -> Vec<(String, Resource, Units)> {
+        let lists = self.lists().into_iter();
+        lists
+            .flat_map(|(name, list)| list.iter().map(move |(r, units)| (Self::key(name, r), r, units)))
+            .collect()
+    }
+
+    /// The inverse of [`Self::entries`]. Nothing if the recommendation is another estimator's.
+    pub fn read(value: impl Fn(&str, Resource) -> Option<Units>) -> Option<Box<Self>> {
+        let mut companions = Self::default();
+        for (name, list) in companions.lists() {
+            *list = Resources::from_fn(|resource| value(&Self::key(name, resource), resource));
+        }
+        (!companions.classic_target.is_empty()).then(|| Box::new(companions))
+    }
 }
 
 const LOW_CONFIDENCE_LEAD: &str = "Requests are raised but not lowered while history is short: ";

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 #[derive(Clone, Debug, clap::Args)]
 pub struct RecommenderSettings {
-    /// Headroom added to every estimate, as a fraction of it
+    /// Headroom added to every classic estimate, as a fraction of it
     #[arg(long, default_value_t = 0.15, value_parser = at_least(0.0))]
     pub recommendation_margin_fraction: f64,
 
@@ -142,21 +142,29 @@ impl<'a> Tuning<'a> {
     /// Lower bound, target and upper bound. The bounds make way for a VPA's own target percentile.
     pub fn percentiles(&self, resource: Resource) -> [f64; 3] {
         let flags = self.settings;
-        let (lower, target, upper, own) = match resource {
+        let (lower, target, upper) = match resource {
             Resource::Cpu => (
                 flags.recommendation_lower_bound_cpu_percentile,
                 flags.target_cpu_percentile,
                 flags.recommendation_upper_bound_cpu_percentile,
-                self.overrides.target_cpu_percentile,
             ),
             Resource::Memory => (
                 flags.recommendation_lower_bound_memory_percentile,
                 flags.target_memory_percentile,
                 flags.recommendation_upper_bound_memory_percentile,
-                self.overrides.target_memory_percentile,
             ),
         };
+        let own = self.own_percentile(resource);
         own.map_or([lower, target, upper], |own| [lower.min(own), own, upper.max(own)])
+    }
+
+    pub fn own_percentile(&self, resource: Resource) -> Option<f64> {
+        pick(resource, self.overrides.target_cpu_percentile, self.overrides.target_memory_percentile)
+    }
+
+    /// `adaptive` learns its margin, so only a VPA's own setting binds it.
+    pub fn least_adaptive_margin(&self) -> f64 {
+        self.overrides.margin_fraction.unwrap_or(0.0)
     }
 
     pub fn margin(&self) -> f64 {

@@ -5,6 +5,7 @@ use super::{
     weights::{self, Parts},
 };
 use crate::{
+    adaptive::Adaptive,
     amount::Units,
     hash::stable_hash,
     history::{History, Notes, PodKey, Stream},
@@ -40,6 +41,8 @@ pub struct Annotation {
     oom: Option<OomEvidence>,
     #[serde(skip_serializing_if = "Option::is_none")]
     kills_counted: Option<Timestamp>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    adaptive: Option<Box<Adaptive>>,
     pub notes: Notes,
 }
 
@@ -56,6 +59,7 @@ impl Annotation {
             pods: open.map(|open| (open.pod, open.last_sample, open.interval_end, open.peak)).collect(),
             oom: history.oom.as_deref().copied(),
             kills_counted: history.kills_counted,
+            adaptive: history.adaptive.clone(),
             notes: history.notes.clone(),
         }
     }
@@ -81,7 +85,7 @@ impl Annotation {
     }
 
     /// Puts back all but the histograms. Anyone who can edit the object can write any number here.
-    pub fn restore(self, history: &mut History) {
+    pub fn restore(self, history: &mut History, now: Timestamp) {
         let time = |millis| from_millis(millis).as_millisecond();
         let streams = self.pods.into_iter().map(|(pod, last, end, peak)| Stream {
             pod,
@@ -95,6 +99,7 @@ impl Annotation {
         history.streams.shrink_to_fit();
         history.oom = self.oom.filter(|oom| (0..=MAX_UNITS).contains(&oom.wanted.0)).map(Box::new);
         history.kills_counted = self.kills_counted;
+        history.adaptive = self.adaptive.filter(|adaptive| adaptive.is_sound(now));
         history.notes = self.notes;
     }
 }

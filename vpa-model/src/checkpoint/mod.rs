@@ -99,7 +99,7 @@ pub fn load(status: &CheckpointStatus, annotation: Option<&str>, tuning: &Tuning
         0
     });
     match annotation {
-        Some(annotation) => annotation.restore(&mut history),
+        Some(annotation) => annotation.restore(&mut history, now),
         // Its writer has acted on the kills before then. To count them again would evict for nothing.
         None => history.kills_counted = status.updated().filter(|_| !history.is_empty()).min(Some(now)),
     }

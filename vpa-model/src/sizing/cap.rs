@@ -33,6 +33,11 @@ pub enum CapKind {
     /// A `vpa-rs/max-*-limit` annotation held it.
     MaxLimit,
     LowConfidence,
+    /// Each move would restart or replace the container, so `classic` sizes it.
+    NotFree,
+    /// The limit is the request, and does not go below the `classic` target.
+    TiedLimit,
+    StartUp,
     Hpa {
         hpa: Name,
     },
@@ -58,6 +63,8 @@ impl CapKind {
             Self::ContainerLimit => "CappedByContainerLimit",
             Self::LimitCeiling | Self::MaxLimit => "LimitCapped",
             Self::LowConfidence => "LowConfidence",
+            Self::NotFree | Self::TiedLimit => "SizedByClassic",
+            Self::StartUp => "SizedForStartUp",
             Self::Hpa { .. } => "HpaConflict",
             Self::Quota { .. } => "ExceedsQuota",
             Self::Unobserved => "ContainerNotSeenByWebhook",
@@ -119,6 +126,22 @@ impl fmt::Display for Cap {
                 f,
                 "history is too short to go below the original request. Wait, or shorten the recommender's \
                  --low-confidence-* flags."
+            ),
+            CapKind::NotFree => write!(
+                f,
+                "to follow the adaptive target would restart it often, so it follows the classic one. Set its \
+                 resizePolicy to NotRequired, and updateMode to InPlaceOrRecreate or InPlace."
+            ),
+            CapKind::TiedLimit => write!(
+                f,
+                "its limit equals its request, so it keeps the classic target as room for a burst. Set the \
+                 limit above the request in the pod template, or remove it."
+            ),
+            CapKind::StartUp => write!(
+                f,
+                "a new pod gets what recent start-ups needed, and at least the classic target. It shrinks \
+                 after {}.",
+                crate::time::human(crate::adaptive::STARTUP)
             ),
             CapKind::Hpa { hpa } => write!(
                 f,

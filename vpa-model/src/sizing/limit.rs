@@ -21,6 +21,8 @@ pub(super) struct LimitRule {
     ceiling: Option<Units>,
     ceiling_caps_request: bool,
     pod_limit: Option<Units>,
+    least_limit: Units,
+    gap_to_fixed_limit: Units,
 }
 
 #[derive(Clone, Copy)]
@@ -53,7 +55,33 @@ impl LimitRule {
             ceiling: sizer.policy.overrides.max_limit.positive(resource),
             ceiling_caps_request: sizer.features.all_ours(),
             pod_limit: task.pod.budget().limits.get(resource),
+            least_limit: 0,
+            gap_to_fixed_limit: 0,
         }
+    }
+
+    /// Whether the limit moves and always equals the request.
+    pub fn is_tied(&self) -> bool {
+        matches!(self.limit, Limit::Scaled { request, limit } if request == limit)
+    }
+
+    /// Keeps a scaled limit at `least` or more, however small the request.
+    pub fn with_least_limit(self, least: Units) -> Self {
+        let least_limit = if self.is_tied() { 0 } else { least.min(self.range_max.unwrap_or(Units::MAX)) };
+        Self { least_limit, ..self }
+    }
+
+    /// Keeps the request one unit under a limit that does not move.
+    pub fn below_fixed_limit(self) -> Self {
+        let has_room = self.fixed_limit().is_some_and(|limit| {
+            limit > self.range_min.max(1).max(self.least_for_fixed_limit().unwrap_or(0))
+        });
+        Self { gap_to_fixed_limit: has_room.into(), ..self }
+    }
+
+    /// Zero if limits do not move.
+    pub fn limit_at_ratio(&self, request: Units) -> Units {
+        self.proportional(request).map_or(0, |(_, within_multiple)| within_multiple)
     }
 
     pub fn fixed_limit(&self) -> Option<Units> {
@@ -93,7 +121,7 @@ impl LimitRule {
         let proportional = scale(limit, new_request, request, Rounding::Down);
         let most =
             self.multiple.map_or(Units::MAX, |multiple| new_request.saturating_mul(multiple).max(limit));
-        Some((proportional, proportional.min(most)))
+        Some((proportional.max(self.least_limit), proportional.min(most).max(self.least_limit)))
     }
 
     /// The nearest valid request, and the rule that moved it.
@@ -109,7 +137,11 @@ impl LimitRule {
         apply(Some(self.range_min), Ord::max, CapKind::LimitRangeMin);
         apply(self.least_for_fixed_limit(), Ord::max, CapKind::LimitRangeRatio);
         apply(self.most_for_range_max(), Ord::min, CapKind::LimitRangeMax);
-        apply(self.fixed_limit(), Ord::min, CapKind::ContainerLimit);
+        apply(
+            self.fixed_limit().map(|limit| limit - self.gap_to_fixed_limit),
+            Ord::min,
+            CapKind::ContainerLimit,
+        );
         result
     }
 

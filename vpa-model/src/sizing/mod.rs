@@ -3,11 +3,12 @@
 //! Each resource goes through the same steps, and each step that bites leaves a [`Cap`]:
 //!
 //! ```text
-//! target -> low confidence -> policy -> boost -> container range -> pod range -> quota
+//! target -> start-up -> low confidence -> policy -> boost -> container range -> pod range -> quota
 //! ```
 //!
 //! Limits follow from the container's original ratio, so sizing a sized pod changes nothing.
 
+mod adaptive;
 mod admitted;
 mod cap;
 mod limit;
@@ -52,6 +53,10 @@ pub enum Purpose {
     Admit,
     /// A pod exists. CPU that is still boosted stays as it is.
     Update,
+    /// As `Update`, for a pod so young that it keeps what `adaptive` gave it to start with.
+    Start,
+    /// As `Update`, to judge an eviction: `classic` stands in for `adaptive`.
+    Replace,
     /// Only the CPU of containers whose boost is over by this time moves.
     EndBoost(Timestamp),
 }

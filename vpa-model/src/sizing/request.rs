@@ -31,7 +31,7 @@ impl Task<'_> {
         if !self.may_touch(container) {
             return None;
         }
-        let rule = LimitRule::new(self, container);
+        let rule = self.limit_rule(container, room);
         let boost = self.boost(container).filter(|_| matches!(room, Room::All));
         let mut request = self.recommended(container, rule, caps).or_else(|| {
             // With no target, a boost starts from the original request and ends at it.
@@ -65,7 +65,7 @@ impl Task<'_> {
         role_is_sized
             && match self.purpose {
                 Purpose::Admit => true,
-                Purpose::Update => !(is_cpu && container.boosted),
+                Purpose::Update | Purpose::Start | Purpose::Replace => !(is_cpu && container.boosted),
                 Purpose::EndBoost(now) => {
                     is_cpu && self.sizer.boost_end(self.pod, container).is_some_and(|end| end <= now)
                 }
@@ -76,7 +76,8 @@ impl Task<'_> {
         let (resource, vpa) = (self.resource, self.sizer.policy);
         let policy = vpa.container(&container.name);
         let recommendation = self.sizer.recommendation.container(&container.name)?;
-        let target = recommendation.target.positive(resource)?;
+        let (aim, departure) = self.aim(container, recommendation, &rule)?;
+        let (published, target) = (recommendation.target.or_zero(resource), aim.target);
         if vpa.mode == UpdateMode::Off || !policy.controls(resource) {
             return None;
         }
@@ -91,6 +92,9 @@ impl Task<'_> {
             return None;
         }
 
+        if let Some(kind) = departure {
+            note(kind, published, target);
+        }
         // A pod that is already smaller than its original is not raised back to it.
         let floor = if self.may_hold() && recommendation.low_confidence.contains(resource) {
             container.original().requests.or_zero(resource).min(present)
@@ -100,6 +104,7 @@ impl Task<'_> {
         let allowed = policy.clamp(resource, target);
         let units = policy.clamp(resource, target.max(floor));
         let need = recommendation.uncapped_target.positive(resource).unwrap_or(target);
+        let need = if target == published { need } else { target };
         if need > allowed {
             note(CapKind::MaxAllowed, need, allowed);
         } else {
@@ -108,13 +113,7 @@ impl Task<'_> {
         note(CapKind::LowConfidence, allowed, units);
 
         let bound = |bound: Option<Units>| Some(rule.clamp(policy.clamp(resource, bound?)).0);
-        Some(Request {
-            units,
-            lower: bound(recommendation.lower_bound.get(resource)),
-            upper: bound(recommendation.upper_bound.get(resource)),
-            boosted: false,
-            rule,
-        })
+        Some(Request { units, lower: bound(aim.lower), upper: bound(aim.upper), boosted: false, rule })
     }
 
     fn reason_to_leave_alone(&self, container: &Container) -> Option<CapKind> {

@@ -28,6 +28,8 @@ pub enum Hold {
         least: Resources,
     },
     OnlySidecars,
+    /// A resize is not possible, and only the `adaptive` target calls for a change.
+    OnlyInPlace,
     EvictionRequirements,
     Starting,
     JobPod,
@@ -116,6 +118,7 @@ impl Hold {
             Self::TooYoung { .. } | Self::BelowThreshold { .. } => "WithinBounds",
             Self::ChangeTooSmall { .. } => "ChangeTooSmall",
             Self::OnlySidecars => "OnlySidecarsDiffer",
+            Self::OnlyInPlace => "NotWorthEviction",
             Self::EvictionRequirements => "EvictionRequirementsNotMet",
             Self::Starting => "PodStarting",
             Self::JobPod => "JobPod",
@@ -200,6 +203,12 @@ impl fmt::Display for Hold {
             Self::ChangeTooSmall { least } => write!(
                 f,
                 "a change under {least} is not worth a disruption. --min-cpu-change and --min-memory-change set those."
+            ),
+            Self::OnlyInPlace => write!(
+                f,
+                "it cannot be resized now, and the adaptive estimator evicts only an old pod that is short by \
+                 the classic one too. If it can never be resized, annotate the VPA with {}: classic.",
+                crate::overrides::ESTIMATOR
             ),
             Self::OnlySidecars => {
                 write!(

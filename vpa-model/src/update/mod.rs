@@ -7,6 +7,7 @@
 //! [`plan`] decides for a whole workload at once, because its pods share a disruption budget.
 
 mod action;
+mod adaptive;
 mod guards;
 mod hold;
 mod in_place;
@@ -29,7 +30,7 @@ use crate::{
     amount::{Bytes, Resource, Resources},
     pod::{Pod, Role},
     policy::UpdateMode,
-    sizing::{Purpose, Sizer, Sizing},
+    sizing::{Sizer, Sizing},
     workload::WorkloadRef,
 };
 use guards::Budget;
@@ -82,12 +83,12 @@ pub enum ResizeSupport {
 
 /// A decision for each live pod, most pressing first.
 pub fn plan(situation: &Situation) -> Vec<Decision> {
-    let Situation { sizer, ledger, .. } = situation;
+    let ledger = situation.ledger;
     let live = situation.pods.iter().filter(|pod| pod.is_live() && !ledger.is_evicted(pod));
     let mut candidates: Vec<_> = live
         .map(|pod| {
-            let sizing = sizer.size(pod, Purpose::Update);
-            let eviction = situation.need_to_evict(pod, &sizing);
+            let sizing = situation.size(pod);
+            let eviction = situation.temper_eviction(pod, &sizing, situation.need_to_evict(pod, &sizing));
             Candidate { pod, sizing, eviction }
         })
         .collect();

@@ -37,7 +37,7 @@ pub(super) struct Gap<'a> {
 }
 
 impl Gap<'_> {
-    fn change(&self) -> Units {
+    pub fn change(&self) -> Units {
         self.target.saturating_sub(self.request.unwrap_or(0))
     }
 

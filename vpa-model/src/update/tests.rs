@@ -297,3 +297,20 @@ fn a_sidecar_evicts_only_after_an_oom_kill() {
     world.app().last_oom = killed(0, 50);
     assert_eq!(world.outcomes(), ["Evict", "OnlySidecarsDiffer"]);
 }
+
+#[test]
+fn a_pod_that_cannot_follow_adaptive_in_place_is_evicted_only_when_old_and_short_by_classic() {
+    let outcome = |classic, hours: i64, patched| {
+        let mut world = World::new(UpdateMode::InPlaceOrRecreate, 2, ("400m", ""), ("", ""));
+        world.vpa.recommendation.containers = vec![adaptive_cpu("3", classic, "3", "")];
+        world.pods.iter_mut().for_each(|pod| pod.marks.patched = patched);
+        (world.cluster.resize, world.now) = (ResizeSupport::None, hours * 3600);
+        world.outcomes()[0]
+    };
+    assert_eq!(outcome("400m", 100, true), "NotWorthEviction");
+    assert_eq!(outcome("100m", 100, true), "NotWorthEviction");
+    assert_eq!(outcome("1", 1, true), "NotWorthEviction");
+    assert_eq!(outcome("1", 13, true), "Evict");
+    // A pod from before the VPA is judged by classic alone.
+    assert_eq!([outcome("400m", 1, false), outcome("100m", 1, false)], ["NotWorthEviction", "Evict"]);
+}
