@@ -5,6 +5,7 @@ pub mod crd;
 pub mod request;
 pub mod rules;
 pub mod served;
+pub mod status;
 mod vpa;
 pub mod wire;
 

@@ -106,6 +106,13 @@ pub fn get(path: &str) -> Built {
     Request::get(path).body(Vec::new()).map_err(kube::core::request::Error::BuildRequest)
 }
 
+/// A JSON patch of `path`, which is an object's name and perhaps a subresource.
+pub fn json_patch(collection: &kube::core::Request, path: &str, operations: &serde_json::Value) -> Built {
+    let request = Request::patch(format!("{}/{path}", collection.url_path));
+    let request = request.header(http::header::CONTENT_TYPE, "application/json-patch+json");
+    request.body(operations.to_string().into_bytes()).map_err(kube::core::request::Error::BuildRequest)
+}
+
 /// Sends a request and decodes the answer. Use `serde::de::IgnoredAny` if it is of no interest.
 pub async fn send<T: DeserializeOwned>(
     client: &Client,

@@ -38,6 +38,8 @@ pub struct Condition {
     pub kind: Name,
     /// Whether the status is `True`.
     pub status: bool,
+    /// Whether it is `Unknown`, which another controller may have set.
+    pub unknown: bool,
     pub reason: Name,
     pub message: String,
     pub since: Option<Timestamp>,
@@ -94,6 +96,7 @@ fn condition(wire: wire::Condition) -> Condition {
     Condition {
         kind: wire.kind.into(),
         status: wire.status == "True",
+        unknown: wire.status == "Unknown",
         reason: wire.reason.unwrap_or_default().into(),
         message: wire.message.unwrap_or_default(),
         since: wire.last_transition_time.and_then(|time| time.parse().ok()),

@@ -11,7 +11,7 @@ use vpa_model::{
     Name,
     amount::Resources,
     constraints::{Constraints, Footprint, LimitRanges},
-    pod::Pod,
+    pod::{Pod, Role},
     update::Notice,
     workload::{Kind, WorkloadRef},
 };
@@ -36,7 +36,7 @@ pub struct Workload {
     pub pods: Vec<Arc<Pod>>,
     pub selector: Option<String>,
     /// The containers of the pod template, where it is known.
-    pub containers: Option<Vec<Name>>,
+    pub containers: Option<Vec<(Name, Role)>>,
 }
 
 /// What the update decision needs to know of a VPA.

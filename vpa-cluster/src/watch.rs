@@ -31,17 +31,33 @@ pub struct Source {
     pub field_selector: Option<&'static str>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize)]
 #[serde(default)]
 pub struct Key {
     pub namespace: Name,
     pub name: Name,
 }
 
+impl std::fmt::Display for Key {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}/{}", self.namespace, self.name)
+    }
+}
+
 /// An object reduced to the fields that are read.
 pub trait Wire: DeserializeOwned + Send {
     fn key(&self) -> Key;
     fn resource_version(&self) -> &str;
+}
+
+impl Wire for vpa_api::checkpoint::Stored {
+    fn key(&self) -> Key {
+        Key { namespace: self.metadata.namespace.clone(), name: self.metadata.name.clone() }
+    }
+
+    fn resource_version(&self) -> &str {
+        &self.metadata.resource_version
+    }
 }
 
 pub enum Event<W> {

@@ -50,7 +50,7 @@ impl Sample {
 }
 
 /// A pod's name, hashed to 48 bits, which any JSON reader holds exactly.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct PodKey(u64);
 
 impl PodKey {

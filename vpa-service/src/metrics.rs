@@ -1,6 +1,9 @@
 //! The Prometheus registry and the timers behind `execution_latency_seconds`.
 
-use std::time::Instant;
+use std::{
+    sync::{Arc, OnceLock},
+    time::Instant,
+};
 
 use prometheus::{
     GaugeVec, HistogramOpts, HistogramVec, IntCounterVec, IntGaugeVec, Opts, Registry, TextEncoder,
@@ -16,7 +19,12 @@ const EXECUTION_BUCKETS: [f64; 23] = [
 
 /// What `/metrics` serves. Names are constants, so a malformed or repeated one panics at start-up.
 #[derive(Clone, Default)]
-pub struct Metrics(Registry);
+pub struct Metrics {
+    registry: Registry,
+    writer: Arc<OnceLock<Writer>>,
+}
+
+type Writer = Box<dyn Fn(&mut String) + Send + Sync>;
 
 impl Metrics {
     pub fn counter(&self, name: &str, help: &str, labels: &[&str]) -> IntCounterVec {
@@ -37,12 +45,22 @@ impl Metrics {
 
     /// For series that are computed when scraped.
     pub fn register(&self, collector: impl Collector + 'static) {
-        self.0.register(Box::new(collector)).expect("each metric is registered once");
+        self.registry.register(Box::new(collector)).expect("each metric is registered once");
+    }
+
+    /// For series so many that a collector's objects would outweigh the rest of the process: `write` adds
+    /// them to each scrape as text.
+    pub fn append_text(&self, write: impl Fn(&mut String) + Send + Sync + 'static) {
+        assert!(self.writer.set(Box::new(write)).is_ok(), "text is appended by one writer");
     }
 
     /// Prometheus' text format.
     pub fn render(&self) -> prometheus::Result<String> {
-        TextEncoder.encode_to_string(&self.0.gather())
+        let mut text = TextEncoder.encode_to_string(&self.registry.gather())?;
+        if let Some(write) = self.writer.get() {
+            write(&mut text);
+        }
+        Ok(text)
     }
 
     /// Registers the series that describe the process, and returns the histogram of its steps.

@@ -4,5 +4,6 @@
 
 mod chart;
 mod install_scripts;
+mod recommender;
 mod simulation;
 mod updater;

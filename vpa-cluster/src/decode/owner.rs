@@ -1,9 +1,11 @@
 //! The seven built-in workload kinds, which one lenient shape covers.
 
+use super::pod::init_role;
 use super::{Meta, controller};
 use k8s_openapi::apimachinery::pkg::{apis::meta::v1::LabelSelector, util::intstr::IntOrString};
 use serde::Deserialize;
 use std::collections::BTreeMap;
+use vpa_model::pod::Role;
 use vpa_model::{
     Name,
     workload::{Kind, WorkloadRef},
@@ -23,7 +25,7 @@ pub struct Owner {
 pub struct Template {
     pub selector: Option<String>,
     /// Regular and init containers; `None` for a custom kind.
-    pub containers: Option<Vec<Name>>,
+    pub containers: Option<Vec<(Name, Role)>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -79,9 +81,11 @@ struct PodSpec {
     init_containers: Vec<Named>,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
 struct Named {
     name: Name,
+    restart_policy: Name,
 }
 
 #[derive(Default, Deserialize)]
@@ -108,9 +112,12 @@ impl WireOwner {
             parent.as_ref().is_some_and(|parent| matches!(parent.kind, Kind::Deployment | Kind::CronJob));
         let template = (!is_stood_for).then(|| {
             let PodSpec { containers, init_containers } = spec.template.spec;
+            let init = init_containers.into_iter().map(|c| (c.name, init_role(&c.restart_policy)));
             Box::new(Template {
                 selector: spec.selector.and_then(Selector::into_text),
-                containers: Some(containers.into_iter().chain(init_containers).map(|c| c.name).collect()),
+                containers: Some(
+                    containers.into_iter().map(|c| (c.name, Role::Regular)).chain(init).collect(),
+                ),
             })
         });
         Owner { parent, replicas, surge, template }

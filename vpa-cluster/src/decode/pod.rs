@@ -110,7 +110,7 @@ impl WirePod {
     pub fn into_pod(self) -> Pod {
         let Self { metadata, spec, status } = self;
         let init = spec.init_containers.into_iter().map(|container| {
-            let role = if container.restart_policy == "Always" { Role::Sidecar } else { Role::Init };
+            let role = init_role(&container.restart_policy);
             container.into_container(role, &status.init_container_statuses)
         });
         let regular =
@@ -151,6 +151,10 @@ impl WirePod {
         pod_annotations::read(&mut pod, annotations.map(|(key, value)| (key.as_str(), value.as_str())));
         pod
     }
+}
+
+pub(super) fn init_role(restart_policy: &str) -> Role {
+    if restart_policy == "Always" { Role::Sidecar } else { Role::Init }
 }
 
 impl WireContainer {

@@ -61,15 +61,15 @@ pub fn save(history: &History, tuning: &Tuning, now: Timestamp) -> Saved {
 }
 
 /// The version that makes a checkpoint another program's, which must never be overwritten.
-pub fn unknown_version(status: &CheckpointStatus, annotation: Option<&str>) -> Option<String> {
-    match known_layout(status) {
-        None => status.version.as_ref().map(|version| format!("version \"{:.32}\"", version.as_str())),
+pub fn unknown_version(version: Option<&str>, annotation: Option<&str>) -> Option<String> {
+    match known_layout(version) {
+        None => version.map(|version| format!("version \"{version:.32}\"")),
         Some(_) => annotation.and_then(annotation::later_version).map(|v| format!("annotation version {v}")),
     }
 }
 
-fn known_layout(status: &CheckpointStatus) -> Option<&'static Layout> {
-    match status.version.as_deref().unwrap_or_default() {
+fn known_layout(version: Option<&str>) -> Option<&'static Layout> {
+    match version.unwrap_or_default() {
         VERSION | "" => Some(&Layout::CPU_V3),
         PATCHED_VERSION => Some(&Layout::CPU_V4),
         _ => None,
@@ -77,7 +77,7 @@ fn known_layout(status: &CheckpointStatus) -> Option<&'static Layout> {
 }
 
 pub fn load(status: &CheckpointStatus, annotation: Option<&str>, tuning: &Tuning, now: Timestamp) -> Loaded {
-    let Some(cpu_layout) = known_layout(status) else { return Loaded::default() };
+    let Some(cpu_layout) = known_layout(status.version.as_deref()) else { return Loaded::default() };
     let mut reader = Reader { tuning, now, damage: Vec::new() };
     let mut history = History::default();
 
@@ -107,7 +107,7 @@ pub fn load(status: &CheckpointStatus, annotation: Option<&str>, tuning: &Tuning
 }
 
 impl CheckpointStatus {
-    pub fn updated(&self) -> Option<Timestamp> {
+    fn updated(&self) -> Option<Timestamp> {
         self.last_update_time.as_ref()?.parse().ok()
     }
 }

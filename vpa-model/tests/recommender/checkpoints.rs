@@ -98,7 +98,7 @@ fn the_annotation_is_ignored_once_upstream_has_written_but_a_reset_stays_done() 
 
 #[test]
 fn later_versions_are_recognised_as_anothers() {
-    let unknown = |version, annotation| unknown_version(&with_cpu(version, json!({}), 0.0), annotation);
+    let unknown = |version, annotation| unknown_version(Some(version), annotation);
     assert_eq!(unknown("v9", None).as_deref(), Some("version \"v9\""));
     assert_eq!(unknown("v3", Some(r#"{"version":2}"#)).as_deref(), Some("annotation version 2"));
     assert_eq!([unknown("v3", Some("{")), unknown("v4", None), unknown("", None)], [None, None, None]);

@@ -1,5 +1,9 @@
 //! The `VerticalPodAutoscalerCheckpoint` resource.
 
+mod store;
+
+pub use store::{Owner, Slot, Store, Stored, Written};
+
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
