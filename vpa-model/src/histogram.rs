@@ -65,7 +65,7 @@ impl Histogram {
 
     pub fn add(&mut self, value: f64, weight: f64, at: Timestamp, half_life: Duration) {
         let (at, half_life) = (at.as_millisecond(), millis(half_life));
-        let moved = (self.is_empty() || at - self.reference > half_life / 2)
+        let moved = (self.is_empty() || at - self.reference >= half_life / 2)
             && self.move_reference(round(at, half_life), half_life);
         let weight = weight * ((at - self.reference) as f64 / half_life as f64).exp2();
         self.raise(self.layout.bucket(value), weight);
@@ -181,6 +181,12 @@ mod tests {
         histogram.add(1.0, 1.0, hour(0), DAY * 7);
         // Year 1 began on a Monday, and 1970 on a Thursday.
         assert_eq!(histogram.reference().to_string(), "2026-03-02T00:00:00Z");
+    }
+
+    #[test]
+    fn the_reference_does_not_depend_on_the_order_of_samples() {
+        assert_eq!(of(&[(1.0, 12), (1.0, 36)]).reference(), hour(48));
+        assert_eq!(of(&[(1.0, 36), (1.0, 12)]).reference(), hour(48));
     }
 
     #[test]

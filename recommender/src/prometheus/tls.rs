@@ -10,6 +10,10 @@ use rustls::{
 };
 use std::sync::Arc;
 
+#[expect(
+    deprecated,
+    reason = "ring lacks post-quantum key exchange, but the Kubernetes client links it already"
+)]
 pub fn connector(https: bool, insecure: bool) -> anyhow::Result<HttpsConnector<HttpConnector>> {
     let builder = ClientConfig::builder();
     let anyone = TrustAnyone(builder.crypto_provider().signature_verification_algorithms.supported_schemes());
