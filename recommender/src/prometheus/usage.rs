@@ -97,7 +97,7 @@ impl Source {
             let (second, pod, index) = points[0].0;
             let usage = points.iter().fold(Resources::NONE, |all, (_, usage)| all.merge(*usage, Ord::max));
             let tuning = Tuning::new(&self.settings, &job.vpa.policy, &job.containers[index]);
-            let sample = Sample { at: from_millis(second.saturating_mul(1000)), usage, count };
+            let sample = Sample { count, ..Sample::new(from_millis(second.saturating_mul(1000)), usage) };
             histories[index].add(pod, sample, &tuning);
         }
     }
