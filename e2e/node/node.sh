@@ -75,7 +75,7 @@ up() {
   launcher=$!
   until [[ -e $state/ready ]]; do
     if ! kill -0 "$launcher" 2>/dev/null; then
-      tail -n 15 "$state"/log/* >&2
+      tail -n 8 "$state"/log/* | cut -c-300 >&2
       down
       die "the node did not start"
     fi

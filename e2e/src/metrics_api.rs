@@ -1,6 +1,11 @@
 //! A scripted `metrics.k8s.io` and `external.metrics.k8s.io`, behind real APIServices.
 
-use std::{collections::BTreeMap, net::SocketAddr, sync::Arc, time::Duration};
+use std::{
+    collections::BTreeMap,
+    net::{IpAddr, SocketAddr},
+    sync::Arc,
+    time::Duration,
+};
 
 use http::{Response, Uri};
 use jiff::Timestamp;
@@ -10,7 +15,7 @@ use serde_json::{Value, json};
 use crate::{
     Object,
     api::{
-        Api,
+        Api, Kind,
         kinds::{API_SERVICE, SERVICE},
     },
     build::resources,
@@ -22,6 +27,7 @@ use crate::{
 };
 
 const RESOURCE_GROUP: &str = "metrics.k8s.io";
+const SERVICE_NAME: &str = "simulated-metrics";
 const EXTERNAL_GROUP: &str = "external.metrics.k8s.io";
 
 /// The time on a namespace's samples.
@@ -82,10 +88,11 @@ impl MetricsApi {
 
     /// Has the API server forward both groups to `host`, and waits until it does.
     pub fn register(&self, api: &Api, host: &str) {
-        let service = json!({"name": "simulated-metrics", "namespace": "kube-system", "port": self.server.address.port()});
-        let alias = SERVICE
-            .named("simulated-metrics", json!({"spec": {"type": "ExternalName", "externalName": host}}));
-        api.within("kube-system").apply(alias);
+        let service =
+            json!({"name": SERVICE_NAME, "namespace": "kube-system", "port": self.server.address.port()});
+        for object in route(host, self.server.address.port()) {
+            api.within("kube-system").apply(object);
+        }
         for group in [RESOURCE_GROUP, EXTERNAL_GROUP] {
             let spec = json!({
                 "group": group, "version": "v1beta1", "service": service, "insecureSkipTLSVerify": true,
@@ -276,6 +283,17 @@ fn external(pods: &[Value], metric: &str, uri: &Uri) -> Vec<Value> {
         })
     })
     .collect()
+}
+
+/// Endpoints cannot be on loopback, and an API server that routes to endpoints itself takes no `ExternalName`.
+fn route(host: &str, port: u16) -> Vec<Value> {
+    let service = |spec: Value| SERVICE.named(SERVICE_NAME, json!({"spec": spec}));
+    if host.parse::<IpAddr>().is_err() {
+        return vec![service(json!({"type": "ExternalName", "externalName": host}))];
+    }
+    let subset = json!({"addresses": [{"ip": host}], "ports": [{"port": port}]});
+    let endpoints = Kind("v1", "Endpoints").named(SERVICE_NAME, json!({"subsets": [subset]}));
+    vec![service(json!({"ports": [{"port": port}]})), endpoints]
 }
 
 fn discovery(group: &str) -> Value {
