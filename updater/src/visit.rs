@@ -103,6 +103,13 @@ impl Updater {
             visit.carry_out(&mut decisions).await;
         }
 
+        if decisions
+            .iter()
+            .any(|decision| matches!(decision.action, Action::Hold(Hold::ReplacementNotSized { .. })))
+        {
+            visit.note_trial(None).await;
+        }
+
         let mut notices = notices(&decisions);
         notices.extend(visit.governed.notices(&visit.vpa));
         visit.tally.held = notices.iter().map(|notice| (notice.reason, notice.pods)).collect();
@@ -242,15 +249,8 @@ impl Visit<'_, '_> {
         self.tally.evicted += 1;
         self.count(Count::Evicted);
 
-        let stays = self.governed.pods.iter().rfind(|other| other.is_live() && other.uid != pod.uid);
-        if let Some((stays, trial)) = stays.zip(eviction.trial.as_ref())
-            && let Err(error) = self.pods().note_trial(stays, trial).await
-        {
-            tracing::warn!(
-                "A restart would forget the eviction of {}/{}: {error}",
-                self.vpa.namespace,
-                pod.name
-            );
+        if eviction.trial.is_some() {
+            self.note_trial(Some(pod)).await;
         }
         let message = self.log(decision);
         self.events().on_pod(pod, "EvictedByVPA", &message).await;
@@ -298,6 +298,26 @@ impl Visit<'_, '_> {
     async fn confirm(&self, hold: impl FnOnce(String) -> Hold) -> Result<(), Option<Hold>> {
         let confirmed = self.updater.cluster.confirms(&self.vpa).await;
         confirmed.map_err(|error| Some(hold(error.to_string())))?.then_some(()).ok_or(None)
+    }
+
+    /// Notes the ledger's trial on a pod that stays, unless one has it.
+    async fn note_trial(&self, leaving: Option<&Pod>) {
+        let Some(trial) = self.memory.ledger.trial() else { return };
+        let mut staying = self
+            .governed
+            .pods
+            .iter()
+            .filter(|pod| pod.is_live() && leaving.is_none_or(|gone| gone.uid != pod.uid));
+        if !staying.clone().any(|pod| pod.marks.trial.as_deref() == Some(trial))
+            && let Some(pod) = staying.next_back()
+            && let Err(error) = self.pods().note_trial(pod, trial).await
+        {
+            tracing::warn!(
+                "A restart would forget the last eviction for {}/{}: {error}",
+                self.vpa.namespace,
+                self.vpa.name
+            );
+        }
     }
 
     fn take_turn(&mut self, to_evict: bool, failure: Count) -> Result<(), Option<Hold>> {

@@ -6,4 +6,5 @@ mod chart;
 mod install_scripts;
 mod recommender;
 mod simulation;
+mod soak;
 mod updater;

@@ -72,7 +72,7 @@ impl Ledger {
         self.trial.take_if(|trial| elapsed(trial.at, now) >= backoff);
     }
 
-    pub(super) fn trial(&self) -> Option<&Trial> {
+    pub fn trial(&self) -> Option<&Trial> {
         self.trial.as_ref()
     }
 

@@ -4,7 +4,7 @@ use super::{Budget, Candidate, Hold, Situation, need::Need};
 use crate::{
     Name,
     pod::{Pod, Trial},
-    time::after,
+    time::{MINUTE, after},
 };
 use jiff::Timestamp;
 use std::time::Duration;
@@ -102,13 +102,13 @@ impl Situation<'_> {
         }
     }
 
-    /// A lone replica leaves no pod to note a trial on. If it was created unsized while the VPA was
-    /// at work and before we were watching, an earlier updater may have evicted it for nothing.
+    /// A lone replica's trial can be noted only on its replacement. If that was created unsized,
+    /// well after the VPA began and before we were watching, an updater may have died in between.
     fn lone_replica_missed(&self, candidates: &[Candidate]) -> Option<Progress> {
         let [only] = candidates else { return None };
         let created = only.pod.created;
         let until = after(created, self.settings.useless_eviction_backoff);
-        let unexplained = self.active_since < created && created < self.cluster.watching_since;
+        let unexplained = after(self.active_since, MINUTE) < created && created < self.cluster.watching_since;
         (unexplained && only.missed_the_webhook() && self.now < until)
             .then(|| Progress::Failed { replacement: only.pod.name.clone(), until })
     }
