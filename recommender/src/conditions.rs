@@ -1,9 +1,15 @@
 //! The conditions that say whether there is a recommendation, and what limits it.
 
-use crate::tracked::Tracked;
+use crate::{plugins, tracked::Tracked};
 use jiff::Timestamp;
 use vpa_api::Condition;
-use vpa_model::{amount::Resource, estimate::Subject, oom::Ceiling, recommendation::Recommendation};
+use vpa_model::{
+    amount::Resource,
+    estimate::Subject,
+    estimator::{Choice, Estimator},
+    oom::Ceiling,
+    recommendation::Recommendation,
+};
 
 /// Status, reason and message.
 pub type Finding = (bool, &'static str, String);
@@ -15,6 +21,7 @@ const NO_SAMPLES: &str = "No container that this VPA sizes has been measured yet
 /// Sorted by kind. Those of other controllers are kept, and each keeps its time until its status changes.
 pub fn conditions(
     tracked: &Tracked,
+    choice: &Choice,
     subjects: &[Subject],
     recommendation: &Recommendation,
     now: Timestamp,
@@ -29,6 +36,7 @@ pub fn conditions(
         ("ConfigConflict", sentences("MinAllowedAboveGlobalMax", subjects.iter().flat_map(conflicts))),
         ("ConfigDeprecated", None),
         ("ConfigUnsupported", sentences("", tracked.missing_target.iter().cloned().chain(problems))),
+        ("EstimatorUnavailable", unavailable(tracked, choice)),
         ("FetchingHistory", tracked.backfill.finding(now)),
         ("LowConfidence", sentences("ShortHistory", recommendation.low_confidence_message())),
         ("NoPodsMatched", (tracked.pods == 0).then(|| (true, "NoPodsMatched", NO_PODS.into()))),
@@ -53,6 +61,13 @@ pub fn conditions(
     }
     conditions.sort_by(|a, b| a.kind.cmp(&b.kind));
     conditions
+}
+
+fn unavailable(tracked: &Tracked, choice: &Choice) -> Option<Finding> {
+    match &choice.estimator {
+        Estimator::Plugin(name) => plugins::finding(tracked, name),
+        _ => sentences("ResizeNotFree", choice.not_free.map(|why| why.to_string())),
+    }
 }
 
 fn sentences(reason: &'static str, sentences: impl IntoIterator<Item = String>) -> Option<Finding> {

@@ -1,6 +1,9 @@
 //! The recommender's own flags.
 
-use crate::prometheus::flags::{PrometheusFlags, given};
+use crate::{
+    plugins::flags::EstimatorFlags,
+    prometheus::flags::{PrometheusFlags, given},
+};
 use std::time::Duration;
 use vpa_api::Vpa;
 use vpa_model::{
@@ -71,6 +74,9 @@ pub struct Flags {
 
     #[command(flatten)]
     pub settings: RecommenderSettings,
+
+    #[command(flatten)]
+    pub estimators: EstimatorFlags,
 
     #[command(flatten)]
     pub prometheus: PrometheusFlags,

@@ -14,6 +14,7 @@ mod checkpoints;
 mod conditions;
 mod evictions;
 mod flags;
+mod plugins;
 mod prometheus;
 mod publish;
 mod recommender;

@@ -2,17 +2,19 @@
 
 use crate::{
     conditions::conditions,
+    plugins,
     recommender::Recommender,
     tracked::{Context, Past, Presence, Tracked, key},
 };
 use vpa_api::{request::ApiError, status::Status};
 use vpa_model::{
     amount::Resource,
-    classic,
     estimate::{Shares, Subject},
+    estimator::{Choice, Estimator, Setting, choose},
     policy::Policy,
     recommendation::{ContainerRecommendation, Recommendation},
     tuning::Tuning,
+    update::ResizeSupport,
 };
 
 impl Recommender {
@@ -27,11 +29,12 @@ impl Recommender {
 
         let context = self.context();
         let subjects = subjects(tracked, context);
-        let mut recommendation = recommend(&subjects);
+        let choice = self.choice(tracked);
+        let mut recommendation = recommend(tracked, &choice.estimator, &subjects);
         if tracked.inherited.is_some() && tracked.is_provisional() {
             hold_up(&mut recommendation, &tracked.vpa.recommendation, &tracked.vpa.policy);
         }
-        let conditions = conditions(tracked, &subjects, &recommendation, context.now);
+        let conditions = conditions(tracked, &choice, &subjects, &recommendation, context.now);
         let status = Status { recommendation, conditions };
         if !status.is_news(&tracked.vpa, endpoint) {
             return Ok(());
@@ -42,10 +45,20 @@ impl Recommender {
             written => written.inspect(|()| self.telemetry.note_status(tracked, &status, context.now)),
         }
     }
+
+    pub fn choice(&self, tracked: &Tracked) -> Choice {
+        let setting = Setting {
+            flag: self.flags.estimators.estimator.as_ref(),
+            features: self.service.features(),
+            serves_resize: self.cluster.apis().resize != ResizeSupport::None,
+            restarts: tracked.restarts,
+        };
+        choose(&tracked.vpa.policy, setting)
+    }
 }
 
 /// The containers that belong in the status, measured or not.
-fn subjects<'a>(tracked: &'a Tracked, context: Context<'a>) -> Vec<Subject<'a>> {
+pub fn subjects<'a>(tracked: &'a Tracked, context: Context<'a>) -> Vec<Subject<'a>> {
     let present = tracked.containers.iter().filter(|container| container.presence == Presence::Present);
     let present = present.map(|c| (&c.history, Tuning::new(context.settings, &tracked.vpa.policy, &c.name)));
     let mut shares = Shares::default();
@@ -53,9 +66,12 @@ fn subjects<'a>(tracked: &'a Tracked, context: Context<'a>) -> Vec<Subject<'a>> 
     present.map(|(history, tuning)| Subject { history, tuning, shares, now: context.now }).collect()
 }
 
-fn recommend(subjects: &[Subject]) -> Recommendation {
-    let recommend =
-        |subject: &Subject| subject.recommend(classic::estimate(subject.history, &subject.tuning));
+fn recommend(tracked: &Tracked, estimator: &Estimator, subjects: &[Subject]) -> Recommendation {
+    let recommend = |subject: &Subject| match estimator {
+        Estimator::Classic => subject.classic(),
+        Estimator::Adaptive => subject.adaptive(),
+        Estimator::Plugin(_) => plugins::recommend(tracked, subject),
+    };
     Recommendation { containers: subjects.iter().filter_map(recommend).collect() }
 }
 
@@ -77,6 +93,9 @@ fn hold_up(new: &mut Recommendation, old: &Recommendation, policy: &Policy) {
                 new.lower_bound.set(resource, capped(old.lower_bound.get(resource)));
                 new.upper_bound.set(resource, capped(old.upper_bound.get(resource)));
                 new.uncapped_target.set(resource, old.uncapped_target.get(resource));
+                if let Some(companions) = &mut new.adaptive {
+                    companions.copy_from(old, resource);
+                }
             }
         }
     }

@@ -3,6 +3,7 @@
 use crate::{
     backfill::Backfills,
     flags::{Flags, Storage},
+    plugins::Plugins,
     telemetry::Telemetry,
     tracked::{Context, Past, Presence, Tracked, key, kills},
 };
@@ -28,6 +29,7 @@ pub struct Recommender {
     pub cluster: Cluster,
     pub telemetry: Telemetry,
     pub backfills: Option<Backfills>,
+    pub plugins: Plugins,
     entries: RwLock<BTreeMap<Key, Entry>>,
 }
 
@@ -42,6 +44,7 @@ struct Schedule {
 pub async fn run(flags: Flags, service: Service) -> anyhow::Result<()> {
     flags.check(&service)?;
     let backfills = Backfills::new(&flags, &service)?;
+    let plugins = Plugins::new(&flags.estimators, service.metrics())?;
     let telemetry = Telemetry::new(service.metrics());
     if !service.lead().await {
         return Ok(());
@@ -56,7 +59,7 @@ pub async fn run(flags: Flags, service: Service) -> anyhow::Result<()> {
         return Ok(());
     }
     let recommender =
-        Recommender { flags, service, cluster, telemetry, backfills, entries: RwLock::default() };
+        Recommender { flags, service, cluster, telemetry, backfills, plugins, entries: RwLock::default() };
     recommender.serve().await;
     Ok(())
 }
@@ -116,6 +119,7 @@ impl Recommender {
             self.for_each("forget a container", self.entries(), async |t| self.forget_expired(t).await).await;
             steps.done("DeleteRemovedPods");
             self.for_each("write the status", self.entries(), async |t| self.publish(t).await).await;
+            self.consult_plugins().await;
             steps.done("UpdateVPAs");
             self.save_due(schedule.pass).await;
             steps.done("MaintainCheckpoints");

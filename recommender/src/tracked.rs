@@ -1,6 +1,6 @@
 //! What the recommender remembers of one VPA.
 
-use crate::{backfill::Backfill, checkpoints::Saving};
+use crate::{backfill::Backfill, checkpoints::Saving, plugins::Answer};
 use jiff::Timestamp;
 use std::{collections::HashSet, sync::Arc};
 use vpa_api::Vpa;
@@ -28,6 +28,9 @@ pub struct Tracked {
     pub missing_target: Option<String>,
     /// How many pods are past `Pending`.
     pub pods: usize,
+    /// Some container restarts when it is resized.
+    pub restarts: bool,
+    pub answer: Option<Box<Answer>>,
     /// When this process first saw the VPA, if another had recommended for it by then.
     pub inherited: Option<Timestamp>,
     /// For how many passes the VPA has been deleted, or another recommender's.
@@ -92,6 +95,8 @@ impl Tracked {
             backfill: Backfill::Done,
             missing_target: None,
             pods: 0,
+            restarts: false,
+            answer: None,
             retired_for: 0,
         }
     }
@@ -158,6 +163,8 @@ impl Tracked {
     /// Follows the workload: which containers it has, and which pods are gone.
     pub fn observe(&mut self, workload: &Workload, context: Context) {
         self.pods = workload.pods.iter().filter(|pod| pod.phase != Phase::Pending).count();
+        self.restarts =
+            workload.pods.iter().flat_map(|pod| &pod.containers).any(|c| !c.restarts_for.is_empty());
         self.missing_target = None;
         if let Target::Missing(cause) = &workload.target {
             // It may be back in a moment, so nothing is concluded from its absence.

@@ -2,6 +2,8 @@
 
 pub mod checkpoint;
 pub mod crd;
+#[cfg(feature = "plugin")]
+pub mod plugin;
 pub mod request;
 pub mod rules;
 pub mod served;

@@ -10,7 +10,7 @@ use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 use vpa_model::{
     amount::{Resource, Resources},
-    recommendation::{ContainerRecommendation, Recommendation},
+    recommendation::{Companions, ContainerRecommendation, Recommendation},
 };
 
 /// Bounds creep with every sample as confidence grows. Only a move of this share is written.
@@ -62,6 +62,16 @@ fn has_moved(new: &ContainerRecommendation, old: &ContainerRecommendation) -> bo
     (&new.name, new.target, new.uncapped_target) != (&old.name, old.target, old.uncapped_target)
         || has_drifted(new.lower_bound, old.lower_bound)
         || has_drifted(new.upper_bound, old.upper_bound)
+        || match (new.adaptive.as_deref(), old.adaptive.as_deref()) {
+            (Some(new), Some(old)) => have_drifted(new, old),
+            (new, old) => new != old,
+        }
+}
+
+fn have_drifted(new: &Companions, old: &Companions) -> bool {
+    let loose = |c: &Companions| [c.classic_lower_bound, c.classic_upper_bound, c.peak, c.startup];
+    new.classic_target != old.classic_target
+        || loose(new).into_iter().zip(loose(old)).any(|(new, old)| has_drifted(new, old))
 }
 
 fn has_drifted(new: Resources, old: Resources) -> bool {
@@ -72,12 +82,16 @@ fn has_drifted(new: Resources, old: Resources) -> bool {
 }
 
 fn container(container: &ContainerRecommendation) -> Value {
+    let mut uncapped = json!(container.uncapped_target);
+    for (key, resource, units) in container.adaptive.iter().flat_map(|companions| companions.entries()) {
+        uncapped[key] = resource.exact(units).into();
+    }
     json!({
         "containerName": container.name,
         "target": container.target,
         "lowerBound": container.lower_bound,
         "upperBound": container.upper_bound,
-        "uncappedTarget": container.uncapped_target,
+        "uncappedTarget": uncapped,
     })
 }
 

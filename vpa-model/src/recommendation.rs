@@ -54,6 +54,19 @@ impl Companions {
         format!("vpa-rs/{list}-{resource}")
     }
 
+    /// Takes one resource from an earlier recommendation, which may be the `classic` one itself.
+    pub fn copy_from(&mut self, earlier: &ContainerRecommendation, resource: Resource) {
+        let mut earlier = earlier.adaptive.as_deref().copied().unwrap_or(Self {
+            classic_target: earlier.target,
+            classic_lower_bound: earlier.lower_bound,
+            classic_upper_bound: earlier.upper_bound,
+            ..Self::default()
+        });
+        for ((_, own), (_, earlier)) in self.lists().into_iter().zip(earlier.lists()) {
+            own.set(resource, earlier.get(resource));
+        }
+    }
+
     /// Keys and values for `uncappedTarget`.
     pub fn entries(mut self) -> Vec<(String, Resource, Units)> {
         let lists = self.lists().into_iter();

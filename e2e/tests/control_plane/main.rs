@@ -2,7 +2,9 @@
 
 #![allow(clippy::unwrap_used, reason = "helpers of tests panic as tests do")]
 
+mod adaptive;
 mod chart;
+mod estimator_plugins;
 mod install_scripts;
 mod recommender;
 mod simulation;

@@ -64,11 +64,12 @@ impl Recommender {
     }
 
     fn take(&self, tracked: &mut Tracked, pod: &Pod, name: &Name, reading: &Reading, context: Context) {
-        if !pod.container(name).is_some_and(|container| context.sizes(container.role)) {
+        let Some(container) = pod.container(name).filter(|container| context.sizes(container.role)) else {
             return;
-        }
+        };
         let window = Tuning::new(context.settings, &tracked.vpa.policy, name).memory_window();
-        match reading.believe(before(context.now, window.max(CLOCK_SKEW)), context.now) {
+        let believed = reading.believe(before(context.now, window.max(CLOCK_SKEW)), context.now);
+        match believed.map(|sample| Sample::of(pod, container, sample.at, sample.usage)) {
             Ok(sample) if tracked.add_sample(pod, name, sample, context) => {
                 self.telemetry.quality.observe(&tracked.vpa, name, sample.usage, false);
             }

@@ -36,8 +36,15 @@ pub fn notices(decisions: &[Decision]) -> Vec<Notice> {
         }
         for cap in &sizing.caps {
             let alike = sizing.caps.iter().filter(|other| other.kind.reason() == cap.kind.reason());
-            let routine =
-                matches!(cap.kind, CapKind::MinAllowed | CapKind::LowConfidence | CapKind::LimitRangeMin);
+            let routine = matches!(
+                cap.kind,
+                CapKind::MinAllowed
+                    | CapKind::LowConfidence
+                    | CapKind::LimitRangeMin
+                    | CapKind::NotFree
+                    | CapKind::TiedLimit
+                    | CapKind::StartUp
+            );
             note(cap.kind.reason(), !routine, &|| {
                 alike.clone().take(3).map(ToString::to_string).collect::<Vec<_>>().join(" ")
             });
