@@ -2,8 +2,14 @@
 
 use std::{convert::Infallible, future::ready, io, net::Ipv4Addr, net::Ipv6Addr, time::Duration};
 
+use futures::{StreamExt, stream};
 use http::{HeaderValue, Response, StatusCode, header::CONTENT_TYPE};
-use hyper::{server::conn::http1, service::service_fn};
+use http_body_util::{BodyExt, StreamBody, combinators::UnsyncBoxBody};
+use hyper::{
+    body::{Bytes, Frame},
+    server::conn::http1,
+    service::service_fn,
+};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::net::TcpListener;
 
@@ -11,6 +17,7 @@ use crate::Service;
 
 /// Also closes idle connections, so it is longer than a usual scrape interval.
 const HEADER_TIMEOUT: Duration = Duration::from_secs(90);
+const PIECES_PER_FRAME: usize = 64;
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
 /// Listens on `host:port`. As in Go, `:port` means every interface, IPv6 included where there is any.
@@ -40,20 +47,24 @@ pub(crate) async fn serve(listener: TcpListener, service: Service) {
     }
 }
 
-fn respond(service: &Service, path: &str) -> Response<String> {
-    let ok = |()| "OK".to_owned();
+fn respond(service: &Service, path: &str) -> Response<UnsyncBoxBody<Bytes, Infallible>> {
+    let ok = |()| "OK".to_owned().boxed_unsync();
     let (outcome, failure) = match path {
         "/metrics" => {
-            (service.metrics().render().map_err(|error| error.to_string()), StatusCode::INTERNAL_SERVER_ERROR)
+            (metrics(service).map_err(|error| error.to_string()), StatusCode::INTERNAL_SERVER_ERROR)
         }
         "/health-check" => (service.live().map(ok), StatusCode::INTERNAL_SERVER_ERROR),
         "/ready" => (service.ready().map(ok), StatusCode::SERVICE_UNAVAILABLE),
         _ => (Err("try /metrics, /health-check or /ready".to_owned()), StatusCode::NOT_FOUND),
     };
     let status = if outcome.is_ok() { StatusCode::OK } else { failure };
-    let (Ok(body) | Err(body)) = outcome;
-    let mut response = Response::new(body);
+    let mut response = Response::new(outcome.unwrap_or_else(BodyExt::boxed_unsync));
     *response.status_mut() = status;
     response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(prometheus::TEXT_FORMAT));
     response
+}
+
+fn metrics(service: &Service) -> prometheus::Result<UnsyncBoxBody<Bytes, Infallible>> {
+    let frames = stream::iter(service.metrics().render()?).ready_chunks(PIECES_PER_FRAME);
+    Ok(StreamBody::new(frames.map(|pieces| Ok(Frame::data(pieces.concat().into())))).boxed_unsync())
 }

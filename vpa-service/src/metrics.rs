@@ -24,7 +24,8 @@ pub struct Metrics {
     writer: Arc<OnceLock<Writer>>,
 }
 
-type Writer = Box<dyn Fn(&mut String) + Send + Sync>;
+type Pieces = Box<dyn Iterator<Item = String> + Send>;
+type Writer = Box<dyn Fn() -> Pieces + Send + Sync>;
 
 impl Metrics {
     pub fn counter(&self, name: &str, help: &str, labels: &[&str]) -> IntCounterVec {
@@ -48,19 +49,22 @@ impl Metrics {
         self.registry.register(Box::new(collector)).expect("each metric is registered once");
     }
 
-    /// For series so many that a collector's objects would outweigh the rest of the process: `write` adds
-    /// them to each scrape as text.
-    pub fn append_text(&self, write: impl Fn(&mut String) + Send + Sync + 'static) {
-        assert!(self.writer.set(Box::new(write)).is_ok(), "text is appended by one writer");
+    /// For series so many that a collector's objects would outweigh the rest of the process: `write` gives
+    /// their text for each scrape, in pieces that are made as they are sent.
+    pub fn append_text<I: Iterator<Item = String> + Send + 'static>(
+        &self,
+        write: impl Fn() -> I + Send + Sync + 'static,
+    ) {
+        assert!(
+            self.writer.set(Box::new(move || Box::new(write()))).is_ok(),
+            "text is appended by one writer"
+        );
     }
 
     /// Prometheus' text format.
-    pub fn render(&self) -> prometheus::Result<String> {
-        let mut text = TextEncoder.encode_to_string(&self.registry.gather())?;
-        if let Some(write) = self.writer.get() {
-            write(&mut text);
-        }
-        Ok(text)
+    pub fn render(&self) -> prometheus::Result<impl Iterator<Item = String> + use<>> {
+        let text = TextEncoder.encode_to_string(&self.registry.gather())?;
+        Ok([text].into_iter().chain(self.writer.get().map(|write| write()).into_iter().flatten()))
     }
 
     /// Registers the series that describe the process, and returns the histogram of its steps.
