@@ -2,6 +2,7 @@
 
 pub mod checkpoint;
 pub mod crd;
+pub mod items;
 #[cfg(feature = "plugin")]
 pub mod plugin;
 pub mod request;

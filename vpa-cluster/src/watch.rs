@@ -14,7 +14,10 @@ use kube::{
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::value::RawValue;
 use std::time::Duration;
-use vpa_api::request::{self, ApiError, Call, Failure};
+use vpa_api::{
+    items::Items,
+    request::{self, ApiError, Call, Failure},
+};
 use vpa_model::Name;
 
 const PAGE_SIZE: u32 = 250;
@@ -66,7 +69,7 @@ pub enum Event<W> {
     Deleted(Key),
 }
 
-/// The metadata of any object.
+/// The metadata of any object or list.
 #[derive(Deserialize)]
 struct Header {
     metadata: HeaderMeta,
@@ -80,13 +83,6 @@ struct HeaderMeta {
     resource_version: Name,
     #[serde(rename = "continue")]
     next_page: Option<String>,
-}
-
-#[derive(Deserialize)]
-struct Page<'a> {
-    metadata: HeaderMeta,
-    #[serde(borrow)]
-    items: Option<Vec<&'a RawValue>>,
 }
 
 #[derive(Deserialize)]
@@ -111,11 +107,14 @@ impl Source {
         let mut params = ListParams::default().limit(PAGE_SIZE);
         params.field_selector = self.field_selector.map(str::to_owned);
         loop {
-            let body = request::fetch(client, call, self.collection().list(&params)).await?;
-            let page: Page = serde_json::from_slice(&body).map_err(|error| call.failed(&error))?;
-            for item in page.items.unwrap_or_default() {
-                sink(self.decode(item).map_err(|error| call.failed(&error))?.0);
-            }
+            let mut items = Items::list(client, call, self.collection().list(&params)).await?;
+            let mut unreadable = None;
+            let mut take = |item: &[u8]| match self.decode(item) {
+                Ok((event, _)) => sink(event),
+                Err(error) => unreadable = Some(call.failed(&error)),
+            };
+            while items.read(&mut take).await? {}
+            let page: Header = unreadable.map_or_else(|| items.finish(), Err)?;
             params.continue_token = page.metadata.next_page.filter(|token| !token.is_empty());
             if params.continue_token.is_none() {
                 return Ok(page.metadata.resource_version);
@@ -161,7 +160,7 @@ impl Source {
         let unreadable = |error: serde_json::Error| call.failed(&error);
         match line.kind {
             "ADDED" | "MODIFIED" => {
-                let (event, version) = self.decode(line.object).map_err(unreadable)?;
+                let (event, version) = self.decode(line.object.get().as_bytes()).map_err(unreadable)?;
                 sink(event);
                 Ok(version)
             }
@@ -169,7 +168,7 @@ impl Source {
                 Err(call.refused(serde_json::from_str::<Status>(line.object.get()).map_err(unreadable)?))
             }
             kind => {
-                let (key, version) = header(line.object).map_err(unreadable)?;
+                let (key, version) = header(line.object.get().as_bytes()).map_err(unreadable)?;
                 if kind == "DELETED" {
                     sink(Event::Deleted(key));
                 }
@@ -178,8 +177,8 @@ impl Source {
         }
     }
 
-    fn decode<W: Wire>(&self, object: &RawValue) -> serde_json::Result<(Event<W>, Name)> {
-        match serde_json::from_str::<W>(object.get()) {
+    fn decode<W: Wire>(&self, object: &[u8]) -> serde_json::Result<(Event<W>, Name)> {
+        match serde_json::from_slice::<W>(object) {
             Ok(wire) => {
                 let version = wire.resource_version().into();
                 Ok((Event::Applied(wire), version))
@@ -198,9 +197,9 @@ impl Source {
     }
 }
 
-fn header(object: &RawValue) -> serde_json::Result<(Key, Name)> {
+fn header(object: &[u8]) -> serde_json::Result<(Key, Name)> {
     let HeaderMeta { namespace, name, resource_version, .. } =
-        serde_json::from_str::<Header>(object.get())?.metadata;
+        serde_json::from_slice::<Header>(object)?.metadata;
     Ok((Key { namespace, name }, resource_version))
 }
 

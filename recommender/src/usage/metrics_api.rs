@@ -1,13 +1,13 @@
 //! Usage from `metrics.k8s.io`: one list a pass.
 
-use super::{Doubt, Reading, items::Splitter};
+use super::{Doubt, Reading};
 use crate::recommender::Recommender;
-use http_body_util::BodyExt;
 use jiff::Timestamp;
 use kube::api::ListParams;
-use serde::Deserialize;
+use serde::{Deserialize, de::IgnoredAny};
 use vpa_api::{
-    request::{self, ApiError, Call, DEADLINE, Failure},
+    items::Items,
+    request::{ApiError, Call},
     served::collection,
 };
 use vpa_cluster::watch::Key;
@@ -39,23 +39,17 @@ impl Recommender {
     /// Whatever arrives before a failure is kept.
     pub(super) async fn read_metrics_api(&self) -> Result<(), ApiError> {
         let pods = collection("metrics.k8s.io/v1beta1", "pods", self.service.scope().namespace());
-        let mut body = request::open(&self.service.client(), CALL, pods.list(&ListParams::default())).await?;
-        let (mut splitter, mut items) = (Splitter::default(), Vec::new());
-        let read = async {
-            while let Some(frame) = body.frame().await {
-                let Ok(chunk) = frame.map_err(|error| CALL.failed(&error))?.into_data() else { continue };
-                let fed = splitter.feed(&chunk, |item| items.push(serde_json::from_slice(item)));
-                fed.map_err(|error| CALL.failed(&error))?;
-                for item in items.drain(..) {
-                    match item {
-                        Ok(item) => self.take_pod(item).await,
-                        Err(_) => self.telemetry.count_skipped_sample(Doubt::Unreadable),
-                    }
+        let mut list = Items::list(&self.service.client(), CALL, pods.list(&ListParams::default())).await?;
+        let mut items = Vec::new();
+        while list.read(|item| items.push(serde_json::from_slice(item))).await? {
+            for item in items.drain(..) {
+                match item {
+                    Ok(item) => self.take_pod(item).await,
+                    Err(_) => self.telemetry.count_skipped_sample(Doubt::Unreadable),
                 }
             }
-            splitter.finish().map_err(|error| CALL.failed(&error))
-        };
-        tokio::time::timeout(DEADLINE, read).await.unwrap_or_else(|_| Err(CALL.error(Failure::TimedOut)))
+        }
+        list.finish::<IgnoredAny>().map(drop)
     }
 
     async fn take_pod(&self, PodMetrics { metadata, timestamp, containers }: PodMetrics) {

@@ -1,7 +1,6 @@
 //! Live usage: where it comes from, and which samples are believed.
 
 mod external;
-mod items;
 mod metrics_api;
 
 use crate::{
