@@ -53,7 +53,8 @@ impl Vpa {
         let status = status.unwrap_or_default();
         let created = metadata.creation_timestamp.map(|time| time.0).unwrap_or_default();
         let spec_changes = metadata.managed_fields.into_iter().flatten().filter_map(|entry| entry.time);
-        let conditions: Vec<_> = status.conditions.into_iter().flatten().map(condition).collect();
+        let mut conditions: Vec<_> = status.conditions.into_iter().flatten().map(condition).collect();
+        conditions.shrink_to_fit();
         let gated = findings.iter().filter(|finding| matches!(finding.severity, Severity::Gated(_)));
         Self {
             namespace: metadata.namespace.unwrap_or_default().into(),

@@ -191,8 +191,11 @@ fn store_vpa(shared: &Shared, key: Key, wire: Option<VerticalPodAutoscaler>) {
 
 /// A pod that has no owner can have no VPA.
 fn store_pod(shared: &Shared, key: Key, wire: Option<WirePod>) {
-    let pod = wire.map(WirePod::into_pod).filter(|pod| pod.owner.is_some()).map(Arc::new);
-    let old = shared.edit(&key.namespace, |all| all.pods.set(key.name, pod.clone()));
+    let pod = wire.map(WirePod::into_pod).filter(|pod| pod.owner.is_some());
+    let (old, pod) = shared.edit(&key.namespace, |all| {
+        let pod = pod.map(|pod| Arc::new(all.sharing_with_siblings(pod)));
+        (all.set_pod(key.name, pod.clone()), pod)
+    });
     let Some(pod) = pod else { return };
     if old.is_none() {
         shared.note_reference(pod.owner.as_ref());

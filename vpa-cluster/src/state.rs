@@ -14,9 +14,13 @@ use vpa_model::{
     Name,
     amount::Resources,
     constraints::{LimitRanges, Quota},
-    pod::Pod,
+    pod::{Phase, Pod},
     workload::WorkloadRef,
 };
+
+const SIBLINGS_COMPARED: usize = 8;
+/// Most workloads have no more pods or ReplicaSets than this, so up to here an index has no spare room.
+const FEW: usize = 16;
 
 #[derive(Default)]
 pub struct State {
@@ -48,6 +52,33 @@ impl State {
 }
 
 impl Namespace {
+    /// The same pod, holding no copy of what one of its owner's first few pods holds.
+    pub(crate) fn sharing_with_siblings(&self, mut pod: Pod) -> Pod {
+        let siblings = pod.owner.iter().flat_map(|owner| self.pods.at(owner));
+        let twin = siblings.take(SIBLINGS_COMPARED).find(|sibling| sibling.containers == pod.containers);
+        if let Some(twin) = twin {
+            (pod.owner, pod.containers) = (twin.owner.clone(), twin.containers.clone());
+        }
+        pod
+    }
+
+    /// As [`Indexed::set`], but of an owner's pods that succeeded without a kill only the newest is kept. It shows
+    /// that the workload has had pods; the others tell nothing and can pile up for ever.
+    pub(crate) fn set_pod(&mut self, name: Name, pod: Option<Arc<Pod>>) -> Option<Arc<Pod>> {
+        let is_spent = |pod: &&Arc<Pod>| {
+            pod.phase == Phase::Succeeded
+                && pod.containers.iter().all(|container| container.last_oom.is_none())
+        };
+        let owner = pod.as_ref().filter(is_spent).and_then(|pod| pod.owner.clone());
+        let old = self.pods.set(name, pod);
+        let spent: Vec<_> = owner.iter().flat_map(|owner| self.pods.at(owner)).filter(is_spent).collect();
+        if let [first, second] = spent[..] {
+            let older = if first.created <= second.created { first } else { second };
+            self.pods.set(older.name.clone(), None);
+        }
+        old
+    }
+
     fn is_empty(&self) -> bool {
         self.vpas.is_empty()
             && self.pods.is_empty()
@@ -115,7 +146,10 @@ impl<K: Clone + Hash + Ord, V: Points> Indexed<K, V> {
                 }
             }
             if let Some(to) = to {
-                let keys = self.by_workload.entry(to.clone()).or_insert_with(|| Vec::with_capacity(1));
+                let keys = self.by_workload.entry(to.clone()).or_default();
+                if keys.len() < FEW {
+                    keys.reserve_exact(1);
+                }
                 keys.insert(keys.partition_point(|other| *other < key), key.clone());
             }
         }
@@ -154,5 +188,32 @@ impl<K: Clone + Hash + Ord, V: Points> Indexed<K, V> {
     /// Every workload that some record points at.
     pub fn workloads(&self) -> impl Iterator<Item = &WorkloadRef> {
         self.by_workload.keys()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use jiff::Timestamp;
+    use vpa_model::pod::{Container, OomKill};
+
+    #[test]
+    fn of_a_jobs_pods_that_succeeded_only_the_newest_and_the_killed_are_kept() {
+        let (mut namespace, job) = (Namespace::default(), WorkloadRef::new("batch/v1", "Job", "import"));
+        let kill = OomKill { started: Timestamp::UNIX_EPOCH, finished: Timestamp::UNIX_EPOCH };
+        for (name, second, phase, kill) in [
+            ("early", 2, Phase::Succeeded, None),
+            ("killed", 1, Phase::Succeeded, Some(kill)),
+            ("newest", 4, Phase::Succeeded, None),
+            ("listed-late", 3, Phase::Succeeded, None),
+            ("failed", 1, Phase::Failed, None),
+            ("running", 1, Phase::Running, None),
+        ] {
+            let containers = [Container { last_oom: kill.map(Box::new), ..Default::default() }].into();
+            let (owner, created) = (Some(job.clone()), Timestamp::from_second(second).unwrap());
+            let pod = Pod { name: name.into(), owner, created, phase, containers, ..Default::default() };
+            namespace.set_pod(name.into(), Some(Arc::new(pod)));
+        }
+        assert_eq!(namespace.pods.keys_at(&job), ["failed", "killed", "newest", "running"]);
     }
 }

@@ -38,7 +38,7 @@ pub fn container(name: &str, cpu: &str, memory: &str) -> Container {
 }
 
 /// Running and Ready since `at(0)`.
-pub fn pod(containers: impl Into<Box<[Container]>>) -> Pod {
+pub fn pod(containers: impl Into<crate::pod::Containers>) -> Pod {
     Pod {
         name: "web-0".into(),
         uid: "web-0".into(),

@@ -7,7 +7,11 @@ use crate::{
 };
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use std::{fmt, ops::Add};
+use std::{
+    fmt,
+    ops::{Add, Deref, DerefMut},
+    sync::Arc,
+};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Pod {
@@ -21,11 +25,50 @@ pub struct Pod {
     pub terminating: bool,
     pub ready_since: Option<Timestamp>,
     /// Init containers first, each group in spec order.
-    pub containers: Box<[Container]>,
+    pub containers: Containers,
     pub resize: Option<Box<Resize>>,
     pub marks: Marks,
     /// Boxed because few pods have any of it.
     pub extras: Option<Box<Extras>>,
+}
+
+/// A slice that is copied on write, so that replicas, which mostly have the same containers, can share one.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Containers(Arc<[Container]>);
+
+impl Deref for Containers {
+    type Target = [Container];
+
+    fn deref(&self) -> &[Container] {
+        &self.0
+    }
+}
+
+impl DerefMut for Containers {
+    fn deref_mut(&mut self) -> &mut [Container] {
+        Arc::make_mut(&mut self.0)
+    }
+}
+
+impl<'a> IntoIterator for &'a Containers {
+    type Item = &'a Container;
+    type IntoIter = std::slice::Iter<'a, Container>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.iter()
+    }
+}
+
+impl FromIterator<Container> for Containers {
+    fn from_iter<I: IntoIterator<Item = Container>>(containers: I) -> Self {
+        Self(containers.into_iter().collect())
+    }
+}
+
+impl<T: Into<Arc<[Container]>>> From<T> for Containers {
+    fn from(containers: T) -> Self {
+        Self(containers.into())
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]

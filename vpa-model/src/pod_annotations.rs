@@ -54,7 +54,7 @@ pub fn read<'a>(pod: &mut Pod, annotations: impl IntoIterator<Item = (&'a str, &
             }
         }
     }
-    for container in &mut pod.containers {
+    for container in pod.containers.iter_mut() {
         let Some(Recorded { mut original, sized }) = recorded.remove(&container.name) else {
             let listed = observed.as_ref().is_none_or(|names| names.contains(&container.name.as_str()));
             container.unobserved = container.role == Role::Regular && !listed;

@@ -194,7 +194,7 @@ impl<'a> World<'a> {
             ready_since: Some(now),
             phase: Phase::Running,
             placement: Placement::Scheduled,
-            containers: Box::new([container]),
+            containers: [container].into(),
             marks: Marks { patched: true, ..Default::default() },
             ..Default::default()
         };
