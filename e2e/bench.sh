@@ -6,7 +6,7 @@ cd "$(dirname "$0")/.."
 
 target=$(rustc -vV | sed -n 's/^host: //p')
 RUSTFLAGS="${RUSTFLAGS:+$RUSTFLAGS }-C target-feature=+crt-static" \
-  cargo build --release --locked --target "$target" --bin={recommender,updater,admission-controller,kubectl-vpa,bench}
+  cargo build --release --locked --target "$target" --bin={recommender,updater,admission-controller,kubectl-vpa,example-plugin,bench}
 bench=("${CARGO_TARGET_DIR:-target}/$target/release/bench" "${@:-compare}")
 
 [[ -n ${UPSTREAM_BIN:-} ]] || exec "${bench[@]}"

@@ -31,6 +31,7 @@ pub mod node;
 mod object;
 pub mod plane;
 pub mod process;
+pub mod prometheus;
 pub mod runtime;
 pub mod shell;
 mod test;

@@ -18,7 +18,7 @@ use jiff::Timestamp;
 use prototypes::Prototypes;
 use serde_json::{Value, json};
 use template::{Fields, Template};
-pub use usage::CONTAINERS;
+pub use usage::{CONTAINERS, at as usage_at};
 use vpa_model::{
     amount::{Resource, Resources},
     checkpoint,
@@ -32,7 +32,6 @@ use crate::{
     plane::{Plane, Record},
 };
 
-pub const REPLICAS: usize = 3;
 /// Revisions below this one are the old ReplicaSets.
 pub const CURRENT_REVISION: usize = 2;
 const VPAS_PER_NAMESPACE: usize = 50;
@@ -42,6 +41,7 @@ const WORKLOADS_PER_NODE: usize = 10;
 pub struct Shape {
     pub vpas: usize,
     pub namespaces: usize,
+    pub replicas: usize,
     pub mode: &'static str,
     /// Whether the VPAs have a status.
     pub recommended: bool,
@@ -55,7 +55,15 @@ impl Shape {
     /// A cluster at rest: every pod has the size that five days of history give.
     pub fn of(vpas: usize) -> Self {
         let namespaces = vpas.div_ceil(VPAS_PER_NAMESPACE);
-        Self { vpas, namespaces, mode: "Recreate", recommended: true, annotated: true, requested: 100 }
+        Self {
+            vpas,
+            namespaces,
+            replicas: 3,
+            mode: "Recreate",
+            recommended: true,
+            annotated: true,
+            requested: 100,
+        }
     }
 
     /// The Deployments, of which the last quarter have no VPA.
@@ -63,8 +71,13 @@ impl Shape {
         self.vpas + self.vpas.div_ceil(3)
     }
 
+    pub fn pod_names(self, workload: usize) -> Vec<String> {
+        let owner = format!("{}-{}", name(workload), template_hash(workload, CURRENT_REVISION));
+        (0..self.replicas).map(|pod| format!("{owner}-{}", suffix(workload, pod))).collect()
+    }
+
     pub fn pods(self) -> usize {
-        self.workloads() * REPLICAS
+        self.workloads() * self.replicas
     }
 }
 
@@ -119,10 +132,10 @@ impl Fleet {
     pub fn new(plane: &Plane, shape: Shape) -> Self {
         let now = ago(vpa_model::time::MINUTE);
         let recommendations = (0..shape.workloads()).map(|workload| {
-            let pods = pod_names(workload);
+            let pods = shape.pod_names(workload);
             [0, 1].map(|container| usage::Past::new(workload, container, &pods, now).recommendation())
         });
-        let prototypes = Arc::new(Prototypes::make(plane, now));
+        let prototypes = Arc::new(Prototypes::make(plane, shape.replicas, now));
         Self { shape, prototypes, now, recommendations: recommendations.collect() }
     }
 
@@ -164,7 +177,7 @@ impl Fleet {
     }
 
     pub fn pods(&self, workload: usize, revision: usize) -> Vec<Record> {
-        self.pods_like(&self.prototypes.pod, self.fields(workload, revision), workload, REPLICAS)
+        self.pods_like(&self.prototypes.pod, self.fields(workload, revision), workload, self.shape.replicas)
     }
 
     /// A Job that has finished, and its pods. Its CronJob has the name of the workload.
@@ -194,7 +207,7 @@ impl Fleet {
         let wanted = move |workload: &usize| namespace.is_none_or(|only| only == self.namespace(*workload));
         let items = (0..self.shape.workloads()).filter(wanted).flat_map(move |workload| {
             let mut fields = Fields { time: format!("{at:.0}"), ..self.fields(workload, CURRENT_REVISION) };
-            (0..REPLICAS).map(move |pod| {
+            (0..self.shape.replicas).map(move |pod| {
                 fields.suffix = suffix(workload, pod);
                 fields.amounts = [0, 1].map(|container| usage::at(workload, container, pod, at));
                 self.prototypes.pod_metrics.render(&fields)
@@ -259,7 +272,8 @@ impl Fleet {
     }
 
     fn checkpoint(&self, workload: usize, container: usize) -> Record {
-        let saved = usage::Past::new(workload, container, &pod_names(workload), self.now).checkpoint();
+        let saved =
+            usage::Past::new(workload, container, &self.shape.pod_names(workload), self.now).checkpoint();
         let (namespace, vpa, container) = (self.namespace(workload), name(workload), CONTAINERS[container]);
         let name = format!("{vpa}-{container}");
         let mut metadata = json!({
@@ -283,11 +297,6 @@ impl Fleet {
 /// Of the Deployment and of its VPA.
 pub fn name(workload: usize) -> String {
     format!("{}-{workload}", ["api", "checkout", "search-indexer", "notification-dispatcher"][workload % 4])
-}
-
-pub fn pod_names(workload: usize) -> [String; REPLICAS] {
-    let owner = format!("{}-{}", name(workload), template_hash(workload, CURRENT_REVISION));
-    std::array::from_fn(|pod| format!("{owner}-{}", suffix(workload, pod)))
 }
 
 fn template_hash(workload: usize, revision: usize) -> String {

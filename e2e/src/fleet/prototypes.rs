@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use vpa_model::pod_annotations::{OBSERVED_CONTAINERS, RESOURCES, UPDATES};
 
 use super::{
-    CONTAINERS, REPLICAS,
+    CONTAINERS,
     template::{Template, holes},
     usage::LENGTH,
 };
@@ -40,7 +40,7 @@ struct Maker<'a> {
 }
 
 impl Prototypes {
-    pub fn make(plane: &Plane, now: Timestamp) -> Self {
+    pub fn make(plane: &Plane, replicas: usize, now: Timestamp) -> Self {
         let created = now - LENGTH;
         let maker = Maker { plane, created };
         let (workload, owner) = (holes::WORKLOAD, format!("{}-{}", holes::WORKLOAD, holes::HASH));
@@ -59,8 +59,8 @@ impl Prototypes {
             let object = REPLICA_SET.named(&owner, controller(count, owned_by(DEPLOYMENT, workload)));
             maker.make("replicasets", object, counts(count))
         };
-        let (replica_set, old_replica_set) = (replica_set(REPLICAS), replica_set(0));
-        let deployment = DEPLOYMENT.named(workload, controller(REPLICAS, Value::Null));
+        let (replica_set, old_replica_set) = (replica_set(replicas), replica_set(0));
+        let deployment = DEPLOYMENT.named(workload, controller(replicas, Value::Null));
 
         let mut new_pod = POD.named("", pod(owned_by(REPLICA_SET, &owner)));
         new_pod["metadata"]["generateName"] = format!("{owner}-").into();
@@ -79,7 +79,7 @@ impl Prototypes {
                 NODE.named(holes::NODE, json!({"metadata": {"labels": {"kubernetes.io/os": "linux"}}})),
                 node_status(),
             ),
-            deployment: maker.make("deployments", deployment, counts(REPLICAS)),
+            deployment: maker.make("deployments", deployment, counts(replicas)),
             pod: maker.make("pods", sized(owned_by(REPLICA_SET, &owner)), pod_status("Running", created)),
             new_pod: Template::new("pods", &new_pod),
             job: maker.make("jobs", JOB.named(&owner, job), json!({"succeeded": 1})),

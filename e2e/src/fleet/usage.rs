@@ -28,7 +28,7 @@ pub fn at(workload: usize, container: usize, pod: usize, time: Timestamp) -> Res
     let [cpu, memory] = [[50.0, 100.0], [5.0, 30.0]][container];
     let size = |salt| (4.0 - 2.0 * container as f64) * random([workload, container as u64, salt]);
     let noise =
-        |salt: u64| 0.9 + 0.2 * random([workload, second, salt * 100 + (container * 10 + pod) as u64]);
+        |salt: u64| 0.9 + 0.2 * random([workload, second, salt * 1000 + (container + 2 * pod) as u64]);
     let cycle = (2.0 + (TAU * (second as f64 / DAY.as_secs_f64() + random([workload, 0, 2]))).sin()) / 3.0;
     Resources::new(
         Millicores((cpu * size(0).exp2() * cycle * noise(0)).ceil() as i64),

@@ -91,7 +91,9 @@ fn until_all_recommended(site: &Site, system: System) -> (Daemon, f64) {
     let recommender = site.launch(system, Component::Recommender, DEFAULT_INTERVAL).spawn();
     let (started, mut recommended) = (Instant::now(), HashSet::new());
     while recommended.len() < site.fleet.shape.vpas {
-        let line = block_on(async { tokio::time::timeout(PATIENCE, lines.next()).await }).unwrap();
+        recommender.process.assert_running();
+        assert!(started.elapsed() < PATIENCE, "only {} VPAs are recommended", recommended.len());
+        let Ok(line) = block_on(async { tokio::time::timeout(MINUTE, lines.next()).await }) else { continue };
         let event: Value = serde_json::from_str(&line.expect("the watch has ended").unwrap()).unwrap();
         if event.items("/object/status/recommendation/containerRecommendations").len() == 2 {
             recommended.insert(event["object"].uid().to_owned());

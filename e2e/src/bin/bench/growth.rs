@@ -1,7 +1,7 @@
 //! How our cost grows with the cluster.
 
 use e2e::{
-    fleet::{Fleet, REPLICAS, Shape},
+    fleet::{Fleet, Shape},
     prelude::*,
 };
 
@@ -25,13 +25,15 @@ pub fn run(sizes: &[usize]) {
 
 pub fn at_the_limit(pods: usize) {
     head("On a generated API stream: peak memory and CPU", COLUMNS);
-    progress(format_args!("Generating {pods} pods"));
-    let plane = Plane::dedicated().without_audit().without_controllers().without_kubelet().start();
-    let fleet = Fleet::new(&plane, Shape::of(pods / (REPLICAS + 1)));
-    let mut site = Site::on(plane, fleet);
-    let (_server, kubeconfig) = stream::serve(&site);
-    site.flags += &format!(" --kubeconfig={}", kubeconfig.display());
-    measure(&site, Duration::from_secs(15));
+    for replicas in [23, 3] {
+        progress(format_args!("Generating {pods} pods, {replicas} to a workload"));
+        let plane = Plane::dedicated().without_audit().without_controllers().without_kubelet().start();
+        let fleet = Fleet::new(&plane, Shape { replicas, ..Shape::of((pods * 3).div_ceil(4 * replicas)) });
+        let mut site = Site::on(plane, fleet);
+        let (_server, kubeconfig) = stream::serve(&site);
+        site.flags += &format!(" --kubeconfig={}", kubeconfig.display());
+        measure(&site, Duration::from_secs(10));
+    }
 }
 
 fn measure(site: &Site, interval: Duration) {

@@ -6,6 +6,7 @@ mod churn;
 mod compare;
 mod growth;
 mod install;
+mod interfaces;
 mod meter;
 mod reviews;
 mod stream;
@@ -39,6 +40,11 @@ enum Part {
         #[arg(default_value_t = 1000)]
         vpas: usize,
     },
+    /// Everything else that takes time: loading checkpoints, resizing, the plug-ins and Prometheus
+    Interfaces {
+        #[arg(default_values_t = [100, 5000])]
+        vpas: Vec<usize>,
+    },
     /// Fill a cluster, print the path of its kubeconfig and stay up
     Fill { vpas: usize },
 }
@@ -51,6 +57,7 @@ fn main() {
         Part::Growth { vpas } => growth::run(&vpas),
         Part::Limit { pods } => growth::at_the_limit(pods),
         Part::Churn { vpas } => churn::run(vpas),
+        Part::Interfaces { vpas } => vpas.into_iter().for_each(interfaces::run),
         Part::Fill { vpas } => {
             let (plane, _) = Fleet::start(Shape::of(vpas));
             println!("{}", plane.kubeconfig().display());
