@@ -26,13 +26,10 @@ impl Pods {
         let pod = serde_json::from_str::<WirePod>(request.object()).context("it cannot be read")?.into_pod();
         let Some(owner) = &pod.owner else { return Ok(Verdict::UNCHANGED) };
         // Without the CRD the caches never fill, and there is no VPA to wait for.
-        if self.cluster.lacks_crd() {
-            return Ok(Verdict::UNCHANGED);
+        if !self.cluster.lacks_crd() {
+            let synced = timeout(LONGEST_WAIT_FOR_CACHES, self.cluster.synced()).await;
+            synced.ok().context("the caches are not filled")?;
         }
-        timeout(LONGEST_WAIT_FOR_CACHES, self.cluster.synced())
-            .await
-            .ok()
-            .context("the caches are not filled")?;
         let Some(vpa) = self.cluster.governing(&request.namespace, owner).await? else {
             return Ok(Verdict::UNCHANGED);
         };

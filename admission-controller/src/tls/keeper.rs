@@ -68,6 +68,8 @@ pub struct Keeper {
     source: Source,
     /// The last good one.
     offer: Option<Offer>,
+    /// Those of the offer being served, which for a while may be an older one.
+    authorities_in_use: Vec<CertificateDer<'static>>,
     /// `None` when someone else keeps the `caBundle`.
     registration: Option<Registration>,
     trusted_since: HashMap<CertificateDer<'static>, Instant>,
@@ -111,6 +113,7 @@ impl Keeper {
             expiry: expiry.with_label_values(&[if offer.is_some() { "files" } else { "secret" }]),
             source,
             offer,
+            authorities_in_use: Vec::new(),
             registration,
             trusted_since: HashMap::new(),
             interval: CHECK_INTERVAL.min(lifetime / 30),
@@ -152,7 +155,9 @@ impl Keeper {
     async fn keep_bundle(&mut self) -> bool {
         let Some(offer) = &self.offer else { return false };
         let Some(registration) = &mut self.registration else { return true };
-        let bundle = self.trust_trouble.note(registration.keep(&offer.authorities).await);
+        let older = self.authorities_in_use.iter().filter(|older| !offer.authorities.contains(older));
+        let wanted: Vec<_> = offer.authorities.iter().chain(older).cloned().collect();
+        let bundle = self.trust_trouble.note(registration.keep(&wanted).await);
         let undisturbed = bundle == Some(Bundle::AsFound);
         self.trusted_since.retain(|authority, _| undisturbed && offer.authorities.contains(authority));
         for authority in offer.authorities.iter().filter(|_| bundle.is_some()) {
@@ -167,15 +172,16 @@ impl Keeper {
     }
 
     /// With no word on the `caBundle`, there is nothing to wait for, and the old certificate would expire.
-    fn serve_offer(&self, bundle_is_kept: bool) {
+    fn serve_offer(&mut self, bundle_is_kept: bool) {
         let Some(Offer { identity, authorities }) = &self.offer else { return };
-        let must_wait =
-            bundle_is_kept && self.serving.has_valid_certificate() && !self.are_settled(authorities);
-        if must_wait || self.serving.identity.read().as_ref() == Some(identity) {
-            return;
+        if self.serving.identity.read().as_ref() != Some(identity) {
+            if bundle_is_kept && self.serving.has_valid_certificate() && !self.are_settled(authorities) {
+                return;
+            }
+            *self.serving.identity.write() = Some(identity.clone());
+            self.expiry.set(identity.expires.as_second());
+            info!("Serving a certificate for {:?} that expires at {}", identity.hosts(), identity.expires);
         }
-        *self.serving.identity.write() = Some(identity.clone());
-        self.expiry.set(identity.expires.as_second());
-        info!("Serving a certificate for {:?} that expires at {}", identity.hosts(), identity.expires);
+        self.authorities_in_use.clone_from(authorities);
     }
 }

@@ -1,8 +1,8 @@
 //! How one container's limit follows its request, and which requests are therefore valid.
 
-use super::{CapKind, Task};
+use super::{CapKind, Task, pod_fit::may_have_lost_a_fraction};
 use crate::{
-    amount::{Units, scale},
+    amount::{Resource, Units, scale},
     constraints::Ratio,
     pod::Container,
     policy::ControlledValues,
@@ -11,6 +11,7 @@ use crate::{
 
 #[derive(Clone, Copy)]
 pub(super) struct LimitRule {
+    resource: Resource,
     limit: Limit,
     range_min: Units,
     range_max: Option<Units>,
@@ -47,6 +48,7 @@ impl LimitRule {
             None => container.spec.or(ranges.defaults).limits.get(resource).map_or(Limit::None, Limit::Fixed),
         };
         Self {
+            resource,
             limit,
             range_min: ranges.container.min.or_zero(resource),
             range_max: ranges.container.max.positive(resource),
@@ -147,6 +149,8 @@ impl LimitRule {
 
     fn least_for_fixed_limit(&self) -> Option<Units> {
         let (limit, ratio) = self.fixed_limit().zip(self.range_ratio)?;
+        let lost = self.resource == Resource::Memory && may_have_lost_a_fraction(limit);
+        let limit = limit.saturating_add(lost.into());
         let least = scale(limit, 1000, ratio.0, Rounding::Up);
         Some(if ratio.allows(least, limit) { least } else { least.saturating_add(1) })
     }

@@ -3,13 +3,14 @@
 //! Each resource goes through the same steps, and each step that bites leaves a [`Cap`]:
 //!
 //! ```text
-//! target -> start-up -> low confidence -> policy -> boost -> container range -> pod range -> quota
+//! target -> start-up -> low confidence -> policy -> container range -> pod range -> boost -> quota
 //! ```
 //!
 //! Limits follow from the container's original ratio, so sizing a sized pod changes nothing.
 
 mod adaptive;
 mod admitted;
+mod boost;
 mod cap;
 mod limit;
 mod pod_fit;
@@ -146,6 +147,7 @@ struct Draft {
 
 impl Sizer<'_> {
     pub fn size(&self, pod: &Pod, purpose: Purpose) -> Sizing {
+        let pod = &*boost::undone(pod, purpose);
         let unchanged = pod.specs().map(|resources| SizedContainer { resources, ..Default::default() });
         let mut sizing = Sizing { containers: unchanged.collect(), ..Default::default() };
         for resource in Resource::ALL {
@@ -239,6 +241,9 @@ impl Task<'_> {
         let requests = self.pod.containers.iter().map(|c| self.request(c, room, &mut caps)).collect();
         let mut draft = Draft { requests, caps };
         self.fit_pod(&mut draft);
+        if matches!(room, Room::All) {
+            self.add_boost(&mut draft);
+        }
         draft
     }
 

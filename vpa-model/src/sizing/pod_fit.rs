@@ -8,7 +8,7 @@ use crate::{
 };
 
 /// The fixed-point factor that changes nothing.
-const ONE: i64 = 1 << 40;
+pub(super) const ONE: i64 = 1 << 40;
 
 impl Task<'_> {
     /// Scales the containers that move by one factor; the others are subtracted from the room.
@@ -57,9 +57,9 @@ impl Task<'_> {
         draft.requests = fitted;
     }
 
-    /// A byte for each value that stays and may have lost a fraction, as `0.1Gi` does.
+    /// A byte for each value that stays and may have lost a fraction.
     fn rounding_slack(&self, draft: &Draft) -> Units {
-        let uneven = |units: Option<Units>| units.is_some_and(|units| units % 1000 != 0 && units % 1024 != 0);
+        let uneven = |units: Option<Units>| units.is_some_and(may_have_lost_a_fraction);
         let containers = self.pod.containers.iter().zip(&draft.requests).filter(|(container, request)| {
             let fixed_limit = request.is_none_or(|request| request.rule.fixed_limit().is_some());
             (request.is_none() && uneven(container.spec.requests.get(self.resource)))
@@ -67,6 +67,11 @@ impl Task<'_> {
         });
         if self.resource == Resource::Memory { containers.count() as Units } else { 0 }
     }
+}
+
+/// Whether a number of bytes may be what rounding left of a value such as `0.1Gi`.
+pub(super) fn may_have_lost_a_fraction(bytes: Units) -> bool {
+    bytes % 1000 != 0 && bytes % 1024 != 0
 }
 
 /// The bounds move with the request, so that a small shift between containers evicts nothing.
@@ -84,7 +89,7 @@ fn scaled(requests: &[Option<Request>], factor: i64) -> Vec<Option<Request>> {
 }
 
 /// Bisects for the first value that holds, given that `low` does not and `high` does.
-fn first_where(mut low: i64, mut high: i64, holds: impl Fn(i64) -> bool) -> i64 {
+pub(super) fn first_where(mut low: i64, mut high: i64, holds: impl Fn(i64) -> bool) -> i64 {
     while high - low > 1 {
         let middle = low.midpoint(high);
         if holds(middle) { high = middle } else { low = middle }

@@ -4,7 +4,7 @@ use super::{Cap, CapKind, Purpose, Room, Task, limit::LimitRule};
 use crate::{
     amount::{Resource, Units},
     pod::{Container, Requirements, Role},
-    policy::{BoostSize, UpdateMode},
+    policy::UpdateMode,
 };
 
 #[derive(Clone, Copy)]
@@ -32,13 +32,9 @@ impl Task<'_> {
             return None;
         }
         let rule = self.limit_rule(container, room);
-        let boost = self.boost(container).filter(|_| matches!(room, Room::All));
-        let mut request = self.recommended(container, rule, caps).or_else(|| {
-            // With no target, a boost starts from the original request and ends at it.
-            let moves = boost.is_some() || (container.boosted && self.resource == Resource::Cpu);
-            let units = container.original().requests.positive(self.resource).filter(|_| moves)?;
-            Some(Request { units, lower: None, upper: None, boosted: false, rule })
-        })?;
+        let is_boosted = container.boosted && self.resource == Resource::Cpu;
+        let mut request = (self.recommended(container, rule, caps))
+            .or_else(|| self.original_request(container, rule).filter(|_| is_boosted))?;
 
         let at_most = match room {
             Room::All | Room::NoBoost => Units::MAX,
@@ -50,12 +46,17 @@ impl Task<'_> {
         let wanted = request.units.min(at_most);
         let (units, kind) = rule.clamp(wanted);
         caps.extend(kind.map(|kind| self.cap(container, kind, wanted, units)));
-        request.units = boost.map_or(units, |boost| self.boosted(units, boost, &rule));
-        request.boosted = boost.is_some();
+        request.units = units;
         Some(request)
     }
 
-    fn may_touch(&self, container: &Container) -> bool {
+    /// With no target, a boost starts from the original request and ends at it.
+    pub(super) fn original_request(&self, container: &Container, rule: LimitRule) -> Option<Request> {
+        let units = container.original().requests.positive(self.resource)?;
+        Some(Request { units, lower: None, upper: None, boosted: false, rule })
+    }
+
+    pub(super) fn may_touch(&self, container: &Container) -> bool {
         let is_cpu = self.resource == Resource::Cpu;
         let role_is_sized = match container.role {
             Role::Regular => true,
@@ -95,12 +96,8 @@ impl Task<'_> {
         if let Some(kind) = departure {
             note(kind, published, target);
         }
-        // A pod that is already smaller than its original is not raised back to it.
-        let floor = if self.may_hold() && recommendation.low_confidence.contains(resource) {
-            container.original().requests.or_zero(resource).min(present)
-        } else {
-            0
-        };
+        let is_held = self.may_hold() && recommendation.low_confidence.contains(resource);
+        let floor = if is_held { self.low_confidence_floor(container) } else { 0 };
         let allowed = policy.clamp(resource, target);
         let units = policy.clamp(resource, target.max(floor));
         let need = recommendation.uncapped_target.positive(resource).unwrap_or(target);
@@ -116,6 +113,19 @@ impl Task<'_> {
         Some(Request { units, lower: bound(aim.lower), upper: bound(aim.upper), boosted: false, rule })
     }
 
+    /// A pod that is already smaller than its original is not raised back to it, unless it may have been
+    /// held and then scaled to fit: starting from that smaller size would scale it down again at every pass.
+    fn low_confidence_floor(&self, container: &Container) -> Units {
+        let original = container.original().requests.or_zero(self.resource);
+        let pod_max = self.sizer.constraints.limit_ranges.pod.max.positive(self.resource);
+        let shares_a_maximum = pod_max.or(self.pod.request_budget(self.resource)).is_some();
+        if shares_a_maximum && self.sizer.features.all_ours() {
+            original
+        } else {
+            original.min(container.spec.requests.or_zero(self.resource))
+        }
+    }
+
     fn reason_to_leave_alone(&self, container: &Container) -> Option<CapKind> {
         if container.unobserved && self.purpose != Purpose::Admit {
             return Some(CapKind::Unobserved);
@@ -126,22 +136,5 @@ impl Task<'_> {
         });
         let conflict = conflict.filter(|_| self.may_hold() && !self.sizer.policy.overrides.ignore_hpa)?;
         Some(CapKind::Hpa { hpa: conflict.hpa.clone() })
-    }
-
-    fn boost(&self, container: &Container) -> Option<BoostSize> {
-        let applies = self.purpose == Purpose::Admit && self.resource == Resource::Cpu;
-        self.sizer.policy.boost(&container.name).filter(|_| applies).map(|boost| boost.size)
-    }
-
-    fn boosted(&self, base: Units, boost: BoostSize, rule: &LimitRule) -> Units {
-        let wanted = match boost {
-            BoostSize::Factor(factor) => base.saturating_mul(factor.into()),
-            BoostSize::Quantity(extra) => base.saturating_add(extra.0),
-        };
-        let ceiling = self.sizer.settings.max_boosted_cpu.map(|max| max.0).filter(|max| *max > 0);
-        // Reaching a fixed limit could make the pod Guaranteed, and then the boost could not be ended.
-        let below_limit = rule.fixed_limit().map(|limit| limit - 1);
-        let most = [ceiling, below_limit].into_iter().flatten().fold(wanted, Ord::min);
-        rule.clamp(most).0.max(base)
     }
 }

@@ -4,7 +4,7 @@ use crate::{
     constraints::{Footprint, HpaMetric, Quota, Range, Ratio},
     fixtures::*,
     pod::{Extras, Qos, Role},
-    policy::{Boost, BoostSize, ControlledValues, UpdateMode},
+    policy::{Boost, BoostSize, ContainerPolicy, ControlledValues, UpdateMode},
 };
 use proptest::prelude::*;
 use std::sync::Arc;
@@ -51,6 +51,25 @@ fn the_annotation_is_an_absolute_ceiling() {
     assert_eq!(admitted(&vpa, &app("", "100Mi/400Mi")), [resources("", "600Mi/1Gi")]);
     vpa.recommendation.containers = vec![target("app", "", "2Gi")];
     assert_eq!(admitted(&vpa, &app("", "100Mi/400Mi")), [resources("", "1Gi/1Gi")]);
+}
+
+#[test]
+fn a_held_request_that_was_scaled_to_fit_the_pod_is_not_scaled_again() {
+    let mut vpa = Vpa::recommending([target("app", "20m", ""), target("log", "1500m", "")]);
+    vpa.recommendation.mark_low_confidence("another recommender's wording");
+    vpa.constraints.limit_ranges.pod.max = list("1", "");
+    let sized = vpa.admit(&pod([container("app", "500m/500m", ""), container("log", "100m/100m", "")]));
+    assert_eq!(Vec::from_iter(sized.specs()), [resources("250m/250m", ""), resources("750m/750m", "")]);
+    assert_eq!(vpa.sizer().size(&sized, Purpose::Update).changes(&sized).count(), 0);
+}
+
+#[test]
+fn a_ratio_holds_against_a_fixed_limit_with_a_fraction_of_a_byte() {
+    let mut vpa = wants("", "1Mi");
+    vpa.every_container().controlled_values = ControlledValues::RequestsOnly;
+    vpa.constraints.limit_ranges.container.max_memory_ratio = Some(Ratio(2000));
+    // 0.1Gi is 107374182.4 bytes.
+    assert_eq!(admitted(&vpa, &app("", "100Mi/0.1Gi")), [resources("", "53687092/0.1Gi")]);
 }
 
 #[test]
@@ -144,6 +163,16 @@ fn a_boost_ceiling_never_goes_below_the_base_and_no_base_means_no_boost() {
     vpa.settings.max_boosted_cpu = Some(Millicores(200));
     assert_eq!(admitted(&vpa, &app("100m", "")), [resources("500m", "")]);
     assert!(!vpa.admit(&pod([container("other", "", "")])).containers[0].boosted);
+}
+
+#[test]
+fn a_boost_takes_only_the_room_that_the_pod_has_left() {
+    let mut vpa = Vpa::recommending([target("app", "300m", ""), target("log", "200m", "")]);
+    let boosted = ContainerPolicy { name: "app".into(), startup_boost: boost(10), ..Default::default() };
+    vpa.policy.containers.push(boosted);
+    vpa.constraints.limit_ranges.pod.max = list("1", "");
+    let original = pod([container("app", "100m/100m", ""), container("log", "100m/100m", "")]);
+    assert_eq!(admitted(&vpa, &original), [resources("800m/800m", ""), resources("200m/200m", "")]);
 }
 
 #[test]
