@@ -242,7 +242,11 @@ impl Visit<'_, '_> {
                 .map_or(&[][..], |details| &details.causes);
             let budget = causes.iter().find(|cause| cause.reason == "DisruptionBudget");
             let message = budget.map_or_else(|| error.to_string(), |cause| cause.message.clone());
-            tracing::debug!("Not evicting {}/{}: {message}", self.vpa.namespace, pod.name);
+            // A budget's refusal is routine, and is shown on the VPA.
+            match budget {
+                Some(_) => tracing::debug!("Not evicting {}/{}: {message}", self.vpa.namespace, pod.name),
+                None => tracing::warn!("Not evicting {}/{}: {message}", self.vpa.namespace, pod.name),
+            }
             return Err(Some(Hold::EvictionRefused { by_budget: budget.is_some(), message }));
         }
         self.record(pod, evicted);

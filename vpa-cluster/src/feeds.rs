@@ -296,16 +296,18 @@ impl<W: Wire> Follower<W> {
                     Some(version) => version,
                     unknown => unknown.insert(self.list(source).await?),
                 };
-                let connected = || shared.set_health(&self.feed, Health::Live);
+                let connected = || {
+                    shared.set_health(&self.feed, Health::Live);
+                    if complaint.take().is_some() {
+                        tracing::info!("Watching {} again", source.plural);
+                    }
+                };
                 tokio::select! {
                     ended = source.watch(&shared.client, version, connected, |event| drop(self.apply(event))) => ended,
                     () = shared.reconnect.notified() => Ok(()),
                 }
             };
             let result = result.await;
-            if shared.health(&self.feed) == Health::Live && complaint.take().is_some() {
-                tracing::info!("Watching {} again", source.plural);
-            }
             if began.elapsed() > longest {
                 delays = retries.build();
             }
