@@ -21,7 +21,7 @@ export RUST_TEST_THREADS ?= 6
 E2E := cargo test --workspace --locked --test control_plane --
 
 .PHONY: images e2e-chart e2e-node e2e-kind e2e-upstream node-up node-down
-.PHONY: soak help build demo test test-crds bench lint format generate kubernetes
+.PHONY: soak help build demo test test-crds test-clock bench lint format generate kubernetes
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -71,6 +71,10 @@ node-down: ## Stop the real node
 
 soak: build kubernetes ## Disturb the three daemons at random for MINUTES=30
 	SOAK_MINUTES=$(or $(MINUTES),30) $(E2E) soak:: --ignored --nocapture
+
+test-clock: build kubernetes ## Run the tests that make the daemons' clocks jump (Debian or Ubuntu)
+	$(INSTALL) libfaketime
+	$(E2E) --ignored faults::clock
 
 lint: build ## Check formatting, clippy, the scripts, the workflow and the generated files
 	$(INSTALL) helm shellcheck actionlint

@@ -154,7 +154,8 @@ impl Drop for Test {
     fn drop(&mut self) {
         if std::thread::panicking() {
             self.describe();
-            for refused in self.api_requests().iter().filter(|request| request.code == 403).take(5) {
+            let requests = if self.plane.is_audited { self.api_requests() } else { Vec::new() };
+            for refused in requests.iter().filter(|request| request.code == 403).take(5) {
                 eprintln!("forbidden: {} may not {} {}", refused.account, refused.verb, refused.uri);
             }
         }

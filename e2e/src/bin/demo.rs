@@ -45,8 +45,8 @@ fn main() {
         let is_replaced = |pod: &&Value| pod.has_condition("Ready") && pod.requests(NAME) != REQUESTS;
         demo.pods(NAME).iter().filter(is_replaced).count() == 2
     });
-    for event in demo.events(VPA, NAME) {
-        println!("  {}: {}", event.text("/reason"), event.text("/message"));
+    for event in demo.events(VPA, NAME).iter().filter(|event| event["reason"] == "EvictedPod") {
+        println!("  {}", event.text("/message"));
     }
 
     heading("The same Deployment afterwards");

@@ -37,6 +37,7 @@ pub struct Plane {
     pub api: Api,
     pub nodes: Nodes,
     pub metrics_api: MetricsApi,
+    pub(crate) is_audited: bool,
     servers: Servers,
     api_server: Mutex<Process>,
     _others: Vec<Process>,
@@ -119,6 +120,7 @@ impl Options {
             metrics_api,
             servers,
             api_server,
+            is_audited: self.audit,
             _others: others,
             tests: AtomicU32::new(0),
         })

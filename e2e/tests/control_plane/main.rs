@@ -4,9 +4,13 @@
 
 mod adaptive;
 mod chart;
+mod crd_shapes;
 mod estimator_plugins;
+mod faults;
 mod install_scripts;
 mod recommender;
+mod right_sizing;
+mod service;
 mod simulation;
 mod soak;
 mod updater;
