@@ -2,16 +2,12 @@
 
 use crate::flags::Flags;
 use jiff::Timestamp;
-use k8s_openapi::api::coordination::v1::Lease;
-use kube::{Client, core::params::GetParams};
+use kube::Client;
 use std::{sync::Arc, time::Duration};
 use tokio::{sync::Mutex, time::Instant};
-use vpa_api::{
-    request::{ApiError, Call, send},
-    served::collection,
-};
 use vpa_cluster::Cluster;
-use vpa_model::{time::after, update::ClusterFacts};
+use vpa_model::update::ClusterFacts;
+use vpa_service::heartbeat::Heartbeat;
 
 const SHELF_LIFE: Duration = Duration::from_secs(10);
 
@@ -23,21 +19,9 @@ pub struct Facts {
     latest: Mutex<Option<(Instant, Arc<ClusterFacts>)>>,
 }
 
-struct Heartbeat {
-    namespace: String,
-    name: String,
-    timeout: Duration,
-}
-
 impl Facts {
     pub fn new(client: Client, cluster: Cluster, flags: &Flags) -> Self {
-        let heartbeat = flags.use_admission_controller_status.then(|| Heartbeat {
-            namespace: Some(flags.admission_controller_status_lease_namespace.clone())
-                .filter(|name| !name.is_empty())
-                .unwrap_or_else(vpa_service::own_namespace),
-            name: flags.admission_controller_status_lease_name.clone(),
-            timeout: flags.admission_controller_status_lease_timeout,
-        });
+        let heartbeat = flags.heartbeat.heartbeat(&vpa_service::own_namespace());
         Self { client, cluster, heartbeat, watching_since: Timestamp::now(), latest: Mutex::default() }
     }
 
@@ -68,25 +52,5 @@ impl Facts {
         });
         *latest = Some((Instant::now(), Arc::clone(&facts)));
         facts
-    }
-}
-
-impl Heartbeat {
-    async fn silence(&self, client: &Client) -> Option<String> {
-        let Self { namespace, name, timeout } = self;
-        match self.last_beat(client).await {
-            Ok(Some(beat)) if after(beat, *timeout) > Timestamp::now() => None,
-            Ok(_) => Some(format!("the Lease {namespace}/{name} is stale")),
-            Err(error) => Some(format!("{error} (in namespace {namespace})")),
-        }
-    }
-
-    /// Upstream's admission controller creates its Lease without a renewal time.
-    async fn last_beat(&self, client: &Client) -> Result<Option<Timestamp>, ApiError> {
-        let request = collection("coordination.k8s.io/v1", "leases", Some(&self.namespace))
-            .get(&self.name, &GetParams::default());
-        let lease: Lease = send(client, Call { verb: "get", resource: "leases" }, request).await?;
-        let renewed = lease.spec.and_then(|spec| spec.renew_time).map(|time| time.0);
-        Ok(renewed.max(lease.metadata.creation_timestamp.map(|time| time.0)))
     }
 }

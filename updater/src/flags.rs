@@ -2,6 +2,7 @@
 
 use std::{num::NonZeroU32, time::Duration};
 use vpa_model::{sizing::SizingSettings, time::parse_positive_duration, update::UpdateSettings};
+use vpa_service::heartbeat::HeartbeatFlags;
 
 #[derive(Debug, clap::Args)]
 pub struct Flags {
@@ -23,21 +24,8 @@ pub struct Flags {
     #[arg(long, default_value = "1")]
     pub eviction_rate_burst: NonZeroU32,
 
-    /// Update pods only while the admission controller's heartbeat is fresh
-    #[arg(long, default_value_t = true)]
-    pub use_admission_controller_status: bool,
-
-    /// Name of the heartbeat Lease
-    #[arg(long, default_value = "vpa-admission-controller")]
-    pub admission_controller_status_lease_name: String,
-
-    /// Namespace of the heartbeat Lease; if empty, $NAMESPACE, else kube-system
-    #[arg(long, default_value = "")]
-    pub admission_controller_status_lease_namespace: String,
-
-    /// Age at which the heartbeat is stale
-    #[arg(long, default_value = "1m", value_parser = parse_positive_duration)]
-    pub admission_controller_status_lease_timeout: Duration,
+    #[command(flatten)]
+    pub heartbeat: HeartbeatFlags,
 }
 
 fn parse_rate(text: &str) -> Result<f64, &'static str> {

@@ -16,6 +16,7 @@ mod feeds;
 mod lookup;
 mod query;
 mod state;
+pub mod usage;
 pub mod watch;
 
 pub use cluster::{Change, Cluster, Needs, UnknownOwner};

@@ -88,6 +88,11 @@ impl State {
         self.namespaces.get(namespace)?.pods.get(name)
     }
 
+    /// The known owners of a namespace, in no order.
+    pub fn owners(&self, namespace: &str) -> impl Iterator<Item = &WorkloadRef> + use<'_> {
+        self.namespaces.get(namespace).into_iter().flat_map(|namespace| namespace.owners.keys())
+    }
+
     /// Every VPA that targets this owner or one above it.
     pub fn vpas_over<'a>(
         &'a self,

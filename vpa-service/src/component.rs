@@ -9,7 +9,7 @@ pub enum Component {
 }
 
 impl Component {
-    pub(crate) fn name(self) -> &'static str {
+    pub fn name(self) -> &'static str {
         match self {
             Self::Recommender => "recommender",
             Self::Updater => "updater",
@@ -38,7 +38,7 @@ impl Component {
     }
 
     /// `None` for the admission controller, whose replicas all serve.
-    pub(crate) fn default_lease(self) -> Option<&'static str> {
+    pub fn default_lease(self) -> Option<&'static str> {
         match self {
             Self::Recommender => Some("vpa-recommender-lease"),
             Self::Updater => Some("vpa-updater"),

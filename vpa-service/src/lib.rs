@@ -15,14 +15,17 @@ mod fence;
 mod flags;
 pub mod go_flags;
 mod health;
+pub mod heartbeat;
 mod logs;
 mod metrics;
+pub mod pem;
 mod process;
 mod reference;
 mod service;
 
 pub use admin::listen;
 pub use component::Component;
+pub use election::ElectionFlags;
 pub use flags::ScopeFlags;
 pub use metrics::{Metrics, Steps};
 pub use process::run;

@@ -3,7 +3,8 @@
 use jiff::Timestamp;
 use rustls::pki_types::CertificateDer;
 
-use super::{identity::validity, pem};
+use super::identity::validity;
+use vpa_service::pem;
 
 /// Enough for replicas that are a few changes apart, and a bound on the bundle's growth.
 const MOST_OTHERS: usize = 4;

@@ -8,7 +8,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 
-use super::{Identity, Offer, pem};
+use super::{Identity, Offer};
+use vpa_service::pem;
 
 #[derive(clap::Args)]
 pub struct Files {

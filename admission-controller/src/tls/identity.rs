@@ -14,7 +14,8 @@ use rustls::server::ParsedCertificate;
 use rustls::sign::CertifiedKey;
 use vpa_model::time::{self, HOUR};
 
-use super::{crypto, pem};
+use super::crypto;
+use vpa_service::pem;
 
 /// Certificates are dated back this far, for API servers whose clocks are behind.
 const CLOCK_SKEW: Duration = HOUR;

@@ -7,7 +7,6 @@ mod bundle;
 mod files;
 mod identity;
 mod keeper;
-mod pem;
 mod policy;
 mod rotation;
 mod secret;

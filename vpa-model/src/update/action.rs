@@ -141,7 +141,7 @@ impl Decision {
 }
 
 /// `app: cpu 100m -> 250m, cpu limit 200m -> 500m; proxy: memory 50Mi -> 80Mi`
-pub(super) fn describe_changes(pod: &Pod, sizing: &Sizing) -> String {
+pub fn describe_changes(pod: &Pod, sizing: &Sizing) -> String {
     let containers = pod.containers.iter().zip(sizing.resources()).filter_map(|(container, new)| {
         let old = container.current();
         let sides = [("", old.requests, new.requests), (" limit", old.limits, new.limits)];

@@ -19,7 +19,7 @@ mod settings;
 mod tests;
 mod trial;
 
-pub use action::{Action, Cause, Decision, Eviction, Resizing};
+pub use action::{Action, Cause, Decision, Eviction, Resizing, describe_changes};
 pub use hold::{Hold, KeptLimit, Refusal};
 pub use ledger::{Ledger, Outcome};
 pub use notice::{Notice, notices};
