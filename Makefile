@@ -8,20 +8,20 @@ TOOLS := $(CURDIR)/.tools
 INSTALL := e2e/install-tools.sh
 BIN := $(abspath $(or $(CARGO_TARGET_DIR),target))/debug
 DAEMONS := recommender updater admission-controller
-SCRIPTS = .ci/run $(shell find . -name '*.sh' -not -path './target/*' -not -path './.tools/*')
+SCRIPTS = .ci/run $(shell find . -name '*.sh' -not -path './target/*' -not -path '*/node_modules/*' -not -path './.tools/*')
 
 # K8S_BIN names a folder with etcd, kube-apiserver, kube-controller-manager and kubectl, to use in place of ours.
 KUBERNETES := $(if $(K8S_BIN),,1.34)
 override K8S_BIN := $(abspath $(or $(K8S_BIN),$(TOOLS)/1.34/bin))
 export K8S_BIN
-export PATH := $(subst $() ,:,$(patsubst %,$(TOOLS)/%/bin,helm shellcheck actionlint prometheus)):$(K8S_BIN):$(PATH)
+export PATH := $(subst $() ,:,$(patsubst %,$(TOOLS)/%/bin,helm shellcheck actionlint node prometheus)):$(K8S_BIN):$(PATH)
 
 # End-to-end tests mostly wait, so more of them run at once than there are cores.
 export RUST_TEST_THREADS ?= 6
 E2E := cargo test --workspace --locked --test control_plane --
 
 .PHONY: images e2e-chart e2e-node e2e-kind e2e-upstream node-up node-down
-.PHONY: soak help build demo test test-crds test-clock bench lint format generate kubernetes
+.PHONY: soak help build demo test test-browser test-crds test-clock bench lint format generate kubernetes
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -35,6 +35,10 @@ demo: build kubernetes ## Right-size a workload on a local control plane; STAY=1
 test: build kubernetes ## Run the unit and end-to-end tests; ONLY=text picks some by name
 	$(INSTALL) 1.33 helm prometheus
 	cargo test --workspace --locked --no-fail-fast -- $(ONLY)
+
+test-browser: build kubernetes ## Use the plugin's report in Chromium, which is installed if missing
+	e2e/install-chromium.sh
+	$(E2E) in_a_browser --ignored
 
 test-crds: build kubernetes ## Run the main end-to-end tests on the CRDs in the file CRDS=path
 	E2E_CRDS=$(abspath $(or $(CRDS),$(error name a YAML file in CRDS))) $(E2E) right_sizing::
@@ -77,11 +81,12 @@ test-clock: build kubernetes ## Run the tests that make the daemons' clocks jump
 	$(E2E) --ignored faults::clock
 
 lint: build ## Check formatting, clippy, the scripts, the workflow and the generated files
-	$(INSTALL) helm shellcheck actionlint
+	$(INSTALL) helm shellcheck actionlint node
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets --locked -- --deny warnings
 	shellcheck --external-sources $(SCRIPTS)
 	actionlint
+	cd kubectl-vpa && npm ci --silent && npm run --silent lint
 	deploy/generate-manifests.sh --check
 	$(flag-reference) | diff -u docs/flags.md - || { echo 'docs/flags.md is out of date: run make generate'; exit 1; }
 

@@ -3,7 +3,7 @@
 # Installs pinned tools into .tools/SET/bin, unless they are there already.
 #
 #   1.21 1.24 1.25 1.33 1.34   that release's servers, kubelet and kubectl, with etcd
-#   helm  shellcheck  actionlint  prometheus
+#   helm  shellcheck  actionlint  node  prometheus
 #   libfaketime                on Debian or Ubuntu only
 #
 # Uses conda-forge if micromamba or conda is on PATH, else the official releases, whose checksums it verifies.
@@ -23,6 +23,7 @@ pinned() {
     actionlint) echo 1.7.12 ;;
     helm) echo 4.2.0 ;;
     libfaketime) echo system ;;
+    node) echo 22.22.3 ;;
     prometheus) echo 2.42.0 ;;
     shellcheck) echo 0.11.0 ;;
     *) die "no set is called '$1'; see --help" ;;
@@ -35,6 +36,7 @@ from_conda() {
   case $2 in
     1.*) packages=("kubernetes-server=$3" "kubernetes-client=$3" etcd=3.4.16) ;;
     helm) packages=("kubernetes-helm=$3") ;;
+    node) packages=("nodejs=$3") ;;
     *) packages=("$2=$3") ;;
   esac
   "$1" create --yes --quiet --prefix "$4" --override-channels --channel conda-forge "${packages[@]}" >&2
@@ -105,6 +107,13 @@ from_releases() {
     helm)
       url=https://get.helm.sh/helm-v$version-linux-$arch.tar.gz
       unpack "$url" "$url.sha256sum" helm
+      ;;
+    node) # npm is a script that needs the archive's other folders
+      url=https://nodejs.org/dist/v$version
+      program=node-v$version-linux-${arch/amd64/x64}.tar.gz
+      download "$url/$program" "$url/SHASUMS256.txt"
+      mkdir -p "$TOOLS/node"
+      tar -xf "$program" -C "$TOOLS/node" --strip-components=1
       ;;
     prometheus)
       url=$github/prometheus/prometheus/releases/download/v$version

@@ -186,8 +186,9 @@ impl State {
         let (items, fault) = self.sample(namespace);
         if let (Some(generator), RESOURCE_GROUP, ["pods"]) = (&*self.generator.lock(), group, rest) {
             let items = generator(namespace, Timestamp::now());
-            let list =
-                format!(r#"{{"apiVersion":"{group}/v1beta1","kind":"PodMetricsList","items":[{items}]}}"#);
+            let list = format!(
+                r#"{{"apiVersion":"{group}/v1beta1","kind":"PodMetricsList","metadata":{{}},"items":[{items}]}}"#
+            );
             return json_response(200, &Value::Null).map(|_| list);
         }
         match fault {

@@ -128,6 +128,14 @@ impl Test {
         command
     }
 
+    /// `kubectl vpa`, which kubectl finds on `PATH`. It has the administrator's kubeconfig.
+    pub fn plugin(&self) -> Command {
+        let mut command = Command::new(self.kubectl().get_program());
+        command.env_clear().env("PATH", tools::binary("kubectl-vpa").with_file_name(""));
+        command.env("HOME", &self.folder).env("KUBECONFIG", self.plane.kubeconfig()).arg("vpa");
+        command
+    }
+
     pub(crate) fn account_name(&self, role: &str) -> String {
         format!("{role}-{}", self.accounts.fetch_add(1, Ordering::Relaxed))
     }

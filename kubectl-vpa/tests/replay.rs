@@ -100,3 +100,19 @@ fn a_mistake_is_named_and_no_input_is_overwritten() {
     }
     assert_eq!(folder.read("web.csv"), before);
 }
+
+#[test]
+fn the_page_plots_each_estimator_and_keeps_file_names_as_text() {
+    let folder = Folder::new();
+    let (trace, name) = (folder.read("web.csv"), "<img>.csv");
+    let folder = folder.with(name, &trace);
+    assert_eq!(folder.replay("<img>.csv --html page.html").0, Some(0));
+    let page = folder.read("page.html");
+    assert!(page.contains("<h3>&#60;img&#62;.csv</h3>") && !page.contains("<img>"));
+    assert!(page.contains("<td>classic</td><td>0.148</td>"));
+    let lines = ["usage", "line classic", "line adaptive"];
+    assert_eq!(lines.map(|line| page.matches(&format!("<path class=\"{line}\" d=\"M")).count()), [2, 2, 2]);
+
+    let (code, _, error) = folder.replay("--html web.csv <img>.csv");
+    assert_eq!((code, folder.read("web.csv")), (Some(2), trace), "{error}");
+}

@@ -27,7 +27,7 @@ const JITTER: f64 = 0.2;
 
 #[derive(clap::Args, Clone, Debug)]
 #[command(next_help_heading = "Leader election")]
-pub struct ElectionFlags {
+pub(crate) struct ElectionFlags {
     /// Work only while holding a Lease, so that several replicas can run.
     #[arg(long = "leader-elect")]
     pub enabled: bool,
@@ -54,7 +54,7 @@ pub struct ElectionFlags {
 
     /// Namespace of the Lease.
     #[arg(long = "leader-elect-resource-namespace", value_name = "NAMESPACE", default_value = "kube-system", value_parser = clap::builder::NonEmptyStringValueParser::new())]
-    pub lease_namespace: String,
+    lease_namespace: String,
 }
 
 impl ElectionFlags {

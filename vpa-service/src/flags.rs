@@ -87,7 +87,8 @@ impl ScopeFlags {
     }
 }
 
-fn parse_namespace(text: &str) -> Result<Name, String> {
+/// The empty name passes too.
+pub fn parse_namespace(text: &str) -> Result<Name, String> {
     let valid = text.len() <= 63 && text.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'));
     valid.then(|| text.into()).ok_or_else(|| format!("{text:?} is not the name of a namespace"))
 }

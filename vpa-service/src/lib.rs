@@ -25,8 +25,7 @@ mod service;
 
 pub use admin::listen;
 pub use component::Component;
-pub use election::ElectionFlags;
-pub use flags::ScopeFlags;
+pub use flags::{ScopeFlags, parse_namespace};
 pub use metrics::{Metrics, Steps};
 pub use process::run;
 pub use service::{Service, Ticker};
@@ -34,4 +33,13 @@ pub use service::{Service, Ticker};
 /// The namespace that this process runs in: `$NAMESPACE`, else `kube-system`.
 pub fn own_namespace() -> String {
     std::env::var("NAMESPACE").ok().filter(|name| !name.is_empty()).unwrap_or_else(|| "kube-system".into())
+}
+
+/// The cryptography of every TLS connection that is not the Kubernetes client's.
+#[expect(
+    deprecated,
+    reason = "ring lacks post-quantum key exchange, but the Kubernetes client links it already"
+)]
+pub fn crypto() -> rustls::crypto::CryptoProvider {
+    rustls::crypto::ring::default_provider()
 }

@@ -3,6 +3,7 @@
 use anyhow::Context;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use jiff::Timestamp;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 
 /// At least one certificate.
@@ -27,4 +28,13 @@ pub fn write<'a>(certificates: impl IntoIterator<Item = &'a CertificateDer<'stat
         pem.extend(b"-----END CERTIFICATE-----\n");
     }
     pem
+}
+
+/// The first and last moments at which a certificate is valid.
+pub fn validity(certificate: &CertificateDer) -> Option<(Timestamp, Timestamp)> {
+    let (_, certificate) = x509_parser::parse_x509_certificate(certificate).ok()?;
+    // "Never expires" is written as the end of 9999, which is just past the range of `Timestamp`.
+    let timestamp = |seconds| Timestamp::from_second(seconds).unwrap_or(Timestamp::MAX);
+    let validity = certificate.validity();
+    Some((timestamp(validity.not_before.timestamp()), timestamp(validity.not_after.timestamp())))
 }

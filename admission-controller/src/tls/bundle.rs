@@ -3,7 +3,6 @@
 use jiff::Timestamp;
 use rustls::pki_types::CertificateDer;
 
-use super::identity::validity;
 use vpa_service::pem;
 
 /// Enough for replicas that are a few changes apart, and a bound on the bundle's growth.
@@ -19,7 +18,7 @@ pub fn including(wanted: &[CertificateDer<'static>], present: &[u8], now: Timest
         return None;
     }
     let others = (present.iter().filter(|other| !wanted.contains(other)))
-        .filter(|other| validity(other).is_some_and(|(_, expires)| now < expires));
+        .filter(|other| pem::validity(other).is_some_and(|(_, expires)| now < expires));
     Some(pem::write(wanted.iter().chain(others.take(MOST_OTHERS))))
 }
 

@@ -33,7 +33,7 @@ pub struct Identity {
 impl Identity {
     pub fn parse(chain_pem: &[u8], key_pem: &[u8]) -> anyhow::Result<Self> {
         let (chain, key) = (pem::certificates(chain_pem)?, pem::private_key(key_pem)?);
-        let (not_before, expires) = chain.first().and_then(validity).context("malformed certificate")?;
+        let (not_before, expires) = chain.first().and_then(pem::validity).context("malformed certificate")?;
         let signer = CertifiedKey::from_der(chain, key, &crypto())
             .context("the key is unsupported or is not this certificate's")?;
         Ok(Self {
@@ -109,13 +109,4 @@ impl PartialEq for Identity {
     fn eq(&self, other: &Self) -> bool {
         self.signer.cert == other.signer.cert
     }
-}
-
-/// The first and last moments at which a certificate is valid.
-pub fn validity(certificate: &CertificateDer) -> Option<(Timestamp, Timestamp)> {
-    let (_, certificate) = x509_parser::parse_x509_certificate(certificate).ok()?;
-    // "Never expires" is written as the end of 9999, which is just past the range of `Timestamp`.
-    let timestamp = |seconds| Timestamp::from_second(seconds).unwrap_or(Timestamp::MAX);
-    let validity = certificate.validity();
-    Some((timestamp(validity.not_before.timestamp()), timestamp(validity.not_after.timestamp())))
 }

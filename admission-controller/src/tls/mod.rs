@@ -13,9 +13,9 @@ mod secret;
 
 use std::time::Duration;
 
-use rustls::crypto::CryptoProvider;
 use rustls::pki_types::CertificateDer;
 use vpa_model::time::{DAY, parse_duration};
+use vpa_service::crypto;
 
 pub use bundle::including;
 use identity::Identity;
@@ -44,14 +44,6 @@ struct Offer {
     identity: Identity,
     /// The CAs that the API server should trust: the identity's, and any that is to come.
     authorities: Vec<CertificateDer<'static>>,
-}
-
-#[expect(
-    deprecated,
-    reason = "ring lacks post-quantum key exchange, but the Kubernetes client links it already"
-)]
-fn crypto() -> CryptoProvider {
-    rustls::crypto::ring::default_provider()
 }
 
 fn parse_lifetime(text: &str) -> Result<Duration, String> {

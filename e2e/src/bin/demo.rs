@@ -52,6 +52,14 @@ fn main() {
     heading("The same Deployment afterwards");
     show_pods(&demo);
 
+    eventually("a checkpoint has been written", || !demo.list(CHECKPOINT).is_empty());
+    for words in [&["status"][..], &["explain", NAME]] {
+        heading(&format!("kubectl vpa {}", words.join(" ")));
+        let mut plugin = demo.plugin();
+        plugin.envs(std::env::vars_os().filter(|(name, _)| name == "TERM" || name == "NO_COLOR"));
+        assert!(plugin.args(words).status().is_ok_and(|status| status.success()), "the plugin failed");
+    }
+
     if stay {
         heading("Still running; Ctrl-C stops everything. In another terminal:");
         println!("  export KUBECONFIG={}", demo.plane.kubeconfig().display());

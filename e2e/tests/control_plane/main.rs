@@ -8,6 +8,7 @@ mod crd_shapes;
 mod estimator_plugins;
 mod faults;
 mod install_scripts;
+mod plugin;
 mod recommender;
 mod right_sizing;
 mod service;

@@ -49,6 +49,10 @@ pub struct Flags {
     #[arg(long, value_name = "DIR")]
     pub requests_out: Option<PathBuf>,
 
+    /// Also write a page that plots each file's usage against each estimator's requests
+    #[arg(long, value_name = "PATH", value_parser = parse_page)]
+    pub html: Option<PathBuf>,
+
     /// Close the loop: the pod template's limits are N times its requests, and usage is seen only up to the limit
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     pub limit_ratio: Option<u32>,
@@ -94,6 +98,12 @@ pub struct Updater {
 
     #[command(flatten)]
     sizing: SizingSettings,
+}
+
+/// `--html *.csv` would otherwise overwrite the first trace.
+fn parse_page(text: &str) -> Result<PathBuf, &'static str> {
+    let is_page = text.ends_with(".html") || text.ends_with(".htm");
+    is_page.then(|| text.into()).ok_or("the name must end in .html")
 }
 
 fn refuse_if_not_replayed(arg: clap::Arg) -> clap::Arg {

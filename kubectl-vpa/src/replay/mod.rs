@@ -2,6 +2,7 @@
 
 mod cell;
 mod flags;
+mod page;
 mod requests;
 mod scores;
 mod trace;
@@ -10,6 +11,7 @@ pub use flags::Flags;
 
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use page::Drawing;
 use rayon::prelude::*;
 use requests::Destination;
 use scores::Report;
@@ -29,7 +31,7 @@ pub fn run(flags: &Flags) -> Result<()> {
         .with_style(ProgressStyle::with_template("Replaying {wide_bar} {pos}/{len}, {eta} left")?)
         .with_finish(ProgressFinish::AndClear);
 
-    let replay_file = |path: &Path| -> Result<Vec<Totals>> {
+    let replay_file = |path: &Path| -> Result<(Vec<Totals>, Option<Drawing>)> {
         let trace = Trace::read(path, flags.assume_utc)?;
         let each = replays.par_iter().map(|(estimator, replay)| {
             let steps = replay.run(&trace.points);
@@ -37,14 +39,19 @@ pub fn run(flags: &Flags) -> Result<()> {
                 destination.write(path, estimator, &trace, &steps)?;
             }
             progress.inc(1);
-            Ok(replay.score(&trace.points, &steps, flags.warm_up))
+            Ok((replay.score(&trace.points, &steps, flags.warm_up), steps))
         });
-        each.collect()
+        let (totals, steps): (Vec<_>, Vec<_>) = each.collect::<Result<Vec<_>>>()?.into_iter().unzip();
+        Ok((totals, flags.html.as_ref().and_then(|_| Drawing::new(path, &trace.points, &steps, flags))))
     };
     // Every file is tried, so that the error reported is always that of the first bad one.
-    let totals: Vec<_> = flags.files.par_iter().map(|path| replay_file(path)).collect();
+    let outcomes: Vec<_> = flags.files.par_iter().map(|path| replay_file(path)).collect();
     drop(progress);
-    let report = Report::new(flags, totals.into_iter().collect::<Result<_>>()?);
+    let (totals, drawings): (_, Vec<_>) = outcomes.into_iter().collect::<Result<_>>()?;
+    let report = Report::new(flags, totals);
+    if let Some(path) = &flags.html {
+        page::write(path, flags, &report, &Vec::from_iter(drawings.into_iter().flatten()))?;
+    }
 
     if let unscored @ 1.. = report.unscored_files() {
         let (all, warm_up) = (flags.files.len(), human(flags.warm_up));

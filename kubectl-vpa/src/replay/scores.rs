@@ -72,6 +72,12 @@ impl Report {
         if flags.output == Output::Json {
             return Ok(serde_json::to_string_pretty(self)?);
         }
+        let (header, rows) = self.cells(flags);
+        Ok(table::plain(header, rows))
+    }
+
+    /// The table's header and rows.
+    pub fn cells(&self, flags: &Flags) -> (Vec<String>, Vec<Vec<String>>) {
         let columns = &COLUMNS[..COLUMNS.len() - if flags.limit_ratio.is_some() { 0 } else { 2 }];
         let headings = flags.per_file.then_some("FILE").into_iter().chain(["ESTIMATOR"]);
         let headings = headings.chain(columns.iter().map(|(heading, ..)| *heading));
@@ -83,6 +89,6 @@ impl Report {
             });
             file.into_iter().chain([row.estimator.clone()]).chain(scores).collect()
         });
-        Ok(table::plain(headings.map(str::to_owned).collect(), rows))
+        (headings.map(str::to_owned).collect(), rows.collect())
     }
 }
