@@ -4,6 +4,7 @@
 
 mod adaptive;
 mod chart;
+mod cost;
 mod crd_shapes;
 mod estimator_plugins;
 mod faults;
