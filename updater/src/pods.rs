@@ -18,6 +18,14 @@ use vpa_model::{
     update::{Cause, Refusal, Resizing},
 };
 
+/// Admission plug-ins answer 403 while their own caches fill, as after a restart of the API server.
+const ADMISSION_NOT_READY: [&str; 4] = [
+    "not yet ready to handle request",
+    "error enforcing limit ranges",
+    "status unknown for quota",
+    "failed to get node",
+];
+
 pub struct Pods<'a> {
     pub client: &'a Client,
     pub namespace: &'a str,
@@ -100,6 +108,7 @@ fn latest_kill(pod: &Pod, resize: &Resizing) -> Option<Timestamp> {
     resize.sizing.changes(pod).filter_map(|change| Some(change.container.last_oom.as_ref()?.finished)).max()
 }
 
+/// The UID spares a successor of the same name.
 fn resize_patch(pod: &Pod, sizing: &Sizing) -> Value {
     let mut spec = Map::new();
     for container in &pod.containers {
@@ -115,7 +124,7 @@ fn resize_patch(pod: &Pod, sizing: &Sizing) -> Value {
             }
         }
     }
-    json!({"spec": spec})
+    json!({"metadata": {"uid": pod.uid}, "spec": spec})
 }
 
 /// Whether the pod has gone, or been replaced under its name.
@@ -130,11 +139,48 @@ pub fn is_gone(error: &ApiError) -> bool {
 /// `None` if trying again may work.
 pub fn definite_refusal(error: &ApiError) -> Option<Refusal> {
     let status = error.status()?;
-    let by_namespace_rule =
-        ["quota", "usage per", "ratio per"].iter().any(|words| status.message.contains(words));
+    let says = |phrases: &[&str]| phrases.iter().any(|words| status.message.contains(words));
     match status.code {
-        403 if by_namespace_rule => Some(Refusal::Admission(status.message.clone())),
+        403 if says(&ADMISSION_NOT_READY) => None,
+        403 if says(&["quota", "usage per", "ratio per"]) => Some(Refusal::Admission(status.message.clone())),
         400 | 403 | 404 | 405 | 422 => Some(Refusal::Server(error.to_string())),
         _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use kube::core::Status;
+
+    fn answer(code: u16, message: &str) -> ApiError {
+        Call { verb: "patch", resource: "pods/resize" }.refused(Status::failure(message, "").with_code(code))
+    }
+
+    #[test]
+    fn admission_that_is_not_ready_is_no_definite_refusal() {
+        for cause in [
+            "not yet ready to handle request",
+            "unable to UPDATE /v1, Resource=pods at this time because there was an error enforcing limit ranges",
+            "status unknown for quota: team, resources: cpu",
+        ] {
+            assert_eq!(
+                definite_refusal(&answer(403, &format!("pods \"web-0\" is forbidden: {cause}"))),
+                None
+            );
+        }
+        assert!(matches!(
+            definite_refusal(&answer(403, "exceeded quota: team")),
+            Some(Refusal::Admission(_))
+        ));
+        let too_large = answer(403, "node didn't have enough allocatable resources: cpu");
+        assert!(matches!(definite_refusal(&too_large), Some(Refusal::Server(_))));
+    }
+
+    #[test]
+    fn a_resize_names_the_pod_that_it_was_planned_for() {
+        let pod = Pod { uid: "first".into(), ..Default::default() };
+        assert_eq!(resize_patch(&pod, &Sizing::default())["metadata"]["uid"], "first");
+        assert!(is_gone(&answer(422, r#"metadata.uid: Invalid value: "first": field is immutable"#)));
     }
 }

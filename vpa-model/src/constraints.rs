@@ -177,7 +177,7 @@ impl Footprint {
         let live = pods.iter().filter(|pod| pod.is_live());
         Self {
             peak_replicas: peak_replicas.max(1),
-            charged: charged.fold(Requirements::default(), |sum, pod| sum + pod.charge(pod.specs())),
+            charged: charged.fold(Requirements::default(), |sum, pod| sum + pod.present_charge()),
             newest: live.max_by_key(|pod| pod.created).cloned(),
         }
     }

@@ -285,6 +285,14 @@ impl Pod {
         self.total(resources) + Requirements { requests: overhead, limits: overhead }
     }
 
+    /// What a quota counts now: the larger of the old and the new size during a resize, unless that is infeasible.
+    pub fn present_charge(&self) -> Requirements {
+        let infeasible = self.resize.as_ref().is_some_and(|resize| resize.state == ResizeState::Infeasible);
+        self.charge(
+            self.containers.iter().map(|c| if infeasible { *c.current() } else { c.spec.max(*c.current()) }),
+        )
+    }
+
     pub fn qos(&self, resources: impl IntoIterator<Item = Requirements>) -> Qos {
         let budget = self.budget();
         let all: Vec<_> =

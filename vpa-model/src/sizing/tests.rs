@@ -145,6 +145,19 @@ fn under_a_tight_quota_a_new_pod_keeps_its_siblings_size() {
 }
 
 #[test]
+fn a_resizing_pod_is_charged_as_the_quota_controller_charges_it() {
+    use crate::pod::{Resize, ResizeState};
+    let charged = |state| {
+        let mut pod = app("4", "100Mi");
+        pod.containers[0].actual = Some(Box::new(resources("1", "200Mi")));
+        pod.resize = Some(Box::new(Resize { state, since: at(0), message: String::new() }));
+        Footprint::of(&[Arc::new(pod)], 1).charged
+    };
+    assert_eq!(charged(ResizeState::Deferred), resources("4", "200Mi"));
+    assert_eq!(charged(ResizeState::Infeasible), resources("1", "200Mi"));
+}
+
+#[test]
 fn a_boost_applies_once_and_ends_at_the_original_without_a_target() {
     let mut vpa = wants("", "200Mi");
     vpa.policy.startup_boost = boost(3);

@@ -89,6 +89,8 @@ pub enum Refusal {
         from: Qos,
         to: Qos,
     },
+    /// The API server would add a LimitRange's default limit to the running container.
+    DefaultLimit(Resource),
     /// The API server will not resize this pod.
     Server(String),
     /// An admission rule refused the new values, and would refuse a new pod with them.
@@ -320,6 +322,12 @@ impl fmt::Display for Refusal {
             Self::Unsupported => write!(f, "this cluster does not serve pods/resize"),
             Self::QosChange { from, to } => {
                 write!(f, "a resize cannot change its QoS class from {from} to {to}")
+            }
+            Self::DefaultLimit(resource) => {
+                write!(
+                    f,
+                    "any resize would add the default {resource} limit of a LimitRange that is newer than the pod"
+                )
             }
             Self::Server(message) | Self::Admission(message) => {
                 write!(f, "the API server refused the resize ({message})")

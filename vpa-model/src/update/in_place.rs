@@ -188,17 +188,23 @@ impl Situation<'_> {
             ResizeState::Deferred | ResizeState::Error => waited > self.settings.resize_deferred_timeout,
             ResizeState::InProgress => waited > HOUR,
         };
-        Some(if is_stuck {
+        // The condition stays until the kubelet has looked at the resize that replaced it.
+        Some(if is_stuck && !self.ledger.just_superseded(pod, self.now) {
             Ok(Refusal::Kubelet { state, message })
         } else {
             Err(Hold::Resizing { state, message })
         })
     }
 
-    /// What the API server would refuse, after avoiding what can be avoided.
+    /// What the API server would refuse or make unsafe, after avoiding what can be avoided.
     fn refusal(&self, pod: &Pod, sizing: &mut Sizing) -> Option<Refusal> {
         if self.cluster.resize == ResizeSupport::None {
             return Some(Refusal::Unsupported);
+        }
+        let defaults = self.sizer.constraints.limit_ranges.defaults.limits;
+        let is_missing = |resource: &Resource| pod.specs().any(|spec| spec.limits.get(*resource).is_none());
+        if let Some(resource) = defaults.iter().map(|(resource, _)| resource).find(is_missing) {
+            return Some(Refusal::DefaultLimit(resource));
         }
         let from = pod.qos(pod.specs());
         if from == Qos::Burstable && pod.qos(sizing.resources()) == Qos::Guaranteed {

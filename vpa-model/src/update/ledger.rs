@@ -29,7 +29,7 @@ pub struct Ledger {
 pub enum Outcome {
     Evicted { trial: Option<Trial> },
     EvictionRefused,
-    Resized { from: Vec<Requirements>, restarts: bool, lowered_memory_limit: bool },
+    Resized { from: Vec<Requirements>, restarts: bool, lowered_memory_limit: bool, superseded: bool },
     ResizeRefused(Refusal),
 }
 
@@ -39,6 +39,7 @@ impl Outcome {
             from: pod.specs().collect(),
             restarts: resize.restarts,
             lowered_memory_limit: resize.lowers_memory_limit,
+            superseded: pod.resize.is_some(),
         }
     }
 }
@@ -114,6 +115,10 @@ impl Ledger {
 
     pub(super) fn just_lowered_memory_limit(&self, pod: &Pod, now: Timestamp) -> bool {
         matches!(self.recent(pod, now), Some((_, Outcome::Resized { lowered_memory_limit: true, .. })))
+    }
+
+    pub(super) fn just_superseded(&self, pod: &Pod, now: Timestamp) -> bool {
+        matches!(self.recent(pod, now), Some((_, Outcome::Resized { superseded: true, .. })))
     }
 
     fn recent(&self, pod: &Pod, now: Timestamp) -> Option<&(Timestamp, Outcome)> {

@@ -314,3 +314,20 @@ fn a_pod_that_cannot_follow_adaptive_in_place_is_evicted_only_when_old_and_short
     // A pod from before the VPA is judged by classic alone.
     assert_eq!([outcome("400m", 1, false), outcome("100m", 1, false)], ["NotWorthEviction", "Evict"]);
 }
+
+#[test]
+fn the_verdict_on_a_superseded_resize_does_not_evict() {
+    let mut world = World::undersized(UpdateMode::InPlaceOrRecreate, 2);
+    world.pods[1].containers[0].spec = resources("500m", "100Mi");
+    world.app().actual = Some(Box::new(resources("100m", "100Mi")));
+    world.app().spec = resources("99", "100Mi");
+    world.pods[0].resize =
+        Some(Box::new(Resize { state: ResizeState::Infeasible, since: at(0), message: String::new() }));
+    let Action::Resize(resize) = world.plan().remove(0).action else { panic!("{:?}", world.outcomes()) };
+    world.ledger.record(&world.pods[0], &[], Outcome::resized(&world.pods[0], &resize), at(world.now));
+
+    world.app().spec = resources("500m", "100Mi");
+    assert_eq!(world.outcomes(), ["ResizeInfeasible", "None"]);
+    world.now += 60;
+    assert_eq!(world.outcomes(), ["Evict", "None"]);
+}

@@ -69,6 +69,20 @@ fn a_qos_change_is_predicted_and_evicts_only_where_the_mode_allows() {
 }
 
 #[test]
+fn a_resize_never_brings_a_default_limit_to_a_running_container() {
+    let test = scene(web(1), vpa("web").mode("InPlace"), ["500m", "100Mi"]);
+    test.create(limit_range(json!({"type": "Container", "default": {"memory": "128Mi"}})));
+    let path = format!("{}/resize?dryRun=All", test.path(POD, test.pods("web")[0].name()));
+    let after_a_resize =
+        || test.request("PATCH", &path, e2e::api::MERGE_PATCH, &json!({})).unwrap().limits(APP);
+    eventually_eq("the API server would add the limit", after_a_resize, ["", "128Mi"]);
+
+    let (_webhook, updater) = start(&test);
+    holds(&test, &updater, "CannotResize", &["default memory limit"]);
+    assert_eq!(test.resizes(), [""; 0]);
+}
+
+#[test]
 fn a_cluster_without_pods_resize_is_never_asked() {
     let plane = Plane::dedicated().api_server_flag("--feature-gates=InPlacePodVerticalScaling=false").start();
     let test = plane.test();
