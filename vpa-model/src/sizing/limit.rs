@@ -20,7 +20,8 @@ pub(super) struct LimitRule {
     multiple: Option<Units>,
     /// The `vpa-rs/max-*-limit` annotation.
     ceiling: Option<Units>,
-    ceiling_caps_request: bool,
+    /// Upstream knows of no ceiling, so beside it a request is what the original ratio allows.
+    ceilings_move_request: bool,
     pod_limit: Option<Units>,
     least_limit: Units,
     gap_to_fixed_limit: Units,
@@ -55,7 +56,7 @@ impl LimitRule {
             range_ratio: ranges.container.max_ratio(resource),
             multiple: Some(sizer.settings.max_limit_request_ratio.into()).filter(|multiple| *multiple > 0),
             ceiling: sizer.policy.overrides.max_limit.positive(resource),
-            ceiling_caps_request: sizer.features.all_ours(),
+            ceilings_move_request: sizer.features.all_ours(),
             pod_limit: task.pod.budget().limits.get(resource),
             least_limit: 0,
             gap_to_fixed_limit: 0,
@@ -135,7 +136,7 @@ impl LimitRule {
             }
         };
         let scaled = matches!(self.limit, Limit::Scaled { .. });
-        apply(self.ceiling.filter(|_| scaled && self.ceiling_caps_request), Ord::min, CapKind::MaxLimit);
+        apply(self.ceiling.filter(|_| scaled && self.ceilings_move_request), Ord::min, CapKind::MaxLimit);
         apply(Some(self.range_min), Ord::max, CapKind::LimitRangeMin);
         apply(self.least_for_fixed_limit(), Ord::max, CapKind::LimitRangeRatio);
         apply(self.most_for_range_max(), Ord::min, CapKind::LimitRangeMax);
@@ -158,11 +159,14 @@ impl LimitRule {
     fn most_for_range_max(&self) -> Option<Units> {
         let max = self.range_max?;
         let Limit::Scaled { request, limit } = self.limit else { return Some(max) };
+        let at_original_ratio = scale(request, max, limit, Rounding::Down).max(1);
+        if !self.ceilings_move_request {
+            return Some(at_original_ratio);
+        }
         if self.ceiling.is_some_and(|ceiling| ceiling <= max) {
             return Some(max);
         }
-        let at_original_ratio = scale(request, max, limit, Rounding::Down);
         let at_multiple = self.multiple.filter(|_| limit <= max).map_or(0, |multiple| max / multiple);
-        Some(at_original_ratio.max(at_multiple).max(1))
+        Some(at_original_ratio.max(at_multiple))
     }
 }

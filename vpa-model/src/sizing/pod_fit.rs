@@ -10,6 +10,14 @@ use crate::{
 /// The fixed-point factor that changes nothing.
 pub(super) const ONE: i64 = 1 << 40;
 
+/// A fraction, and which way its products round.
+#[derive(Clone, Copy)]
+struct Factor(i64, i64, Rounding);
+
+fn fixed(point: i64) -> Factor {
+    Factor(point, ONE, Rounding::Down)
+}
+
 impl Task<'_> {
     /// Scales the containers that move by one factor; the others are subtracted from the room.
     pub(super) fn fit_pod(&self, draft: &mut Draft) {
@@ -40,11 +48,19 @@ impl Task<'_> {
             |factor| over_budget(factor) || max.is_some_and(|max| sums(factor).any(|sum| sum > max));
         let large_enough = |factor| min.is_none_or(|min| sums(factor).all(|sum| sum >= min));
 
-        let (factor, kind) = if too_large(ONE) && !too_large(0) {
-            let kind = if over_budget(ONE) { CapKind::PodBudget } else { CapKind::PodLimitRange };
-            (first_where(0, ONE, too_large) - 1, kind)
-        } else if !large_enough(ONE) && large_enough(i64::MAX) {
-            (first_where(ONE, i64::MAX, large_enough), CapKind::PodLimitRange)
+        // Where every container scales, the plain proportion fits, and gives upstream's numbers.
+        let whole = fixed(ONE);
+        let proportion = |bound: Option<Units>, sum: Option<Units>, rounding| {
+            let factor = Factor(bound?, sum.filter(|sum| *sum > 0)?, rounding);
+            (budget.is_none() && !too_large(factor) && large_enough(factor)).then_some(factor)
+        };
+        let (factor, kind) = if too_large(whole) && !too_large(fixed(0)) {
+            let kind = if over_budget(whole) { CapKind::PodBudget } else { CapKind::PodLimitRange };
+            let largest = || fixed(first_where(0, ONE, |point| too_large(fixed(point))) - 1);
+            (proportion(max, sums(whole).max(), Rounding::Down).unwrap_or_else(largest), kind)
+        } else if !large_enough(whole) && large_enough(fixed(i64::MAX)) {
+            let least = || fixed(first_where(ONE, i64::MAX, |point| large_enough(fixed(point))));
+            (proportion(min, sums(whole).min(), Rounding::Up).unwrap_or_else(least), CapKind::PodLimitRange)
         } else {
             return;
         };
@@ -75,9 +91,12 @@ pub(super) fn may_have_lost_a_fraction(bytes: Units) -> bool {
 }
 
 /// The bounds move with the request, so that a small shift between containers evicts nothing.
-fn scaled(requests: &[Option<Request>], factor: i64) -> Vec<Option<Request>> {
+fn scaled(
+    requests: &[Option<Request>],
+    Factor(numerator, denominator, rounding): Factor,
+) -> Vec<Option<Request>> {
     let apply = |request: &Request| {
-        let times = |units| request.rule.clamp(scale(units, factor, ONE, Rounding::Down)).0;
+        let times = |units| request.rule.clamp(scale(units, numerator, denominator, rounding)).0;
         Request {
             units: times(request.units),
             lower: request.lower.map(times),

@@ -100,6 +100,27 @@ fn a_pod_limit_range_scales_only_the_containers_that_move() {
 }
 
 #[test]
+fn a_pod_limit_range_rounds_each_container_away_from_the_bound() {
+    let mut vpa = Vpa::recommending([target("a", "7m", ""), target("b", "33m", ""), target("c", "160m", "")]);
+    let three = pod(["a", "b", "c"].map(|name| container(name, "5m/5m", "")));
+    let guaranteed = |all: [&str; 3]| all.map(|cpu| resources(&format!("{cpu}/{cpu}"), ""));
+    vpa.constraints.limit_ranges.pod.min = list("262m", "");
+    assert_eq!(admitted(&vpa, &three), guaranteed(["10m", "44m", "210m"]));
+    vpa.constraints.limit_ranges.pod = Range { max: list("111m", ""), ..Default::default() };
+    assert_eq!(admitted(&vpa, &three), guaranteed(["3m", "18m", "88m"]));
+}
+
+#[test]
+fn beside_upstream_a_limit_ceiling_makes_no_room_under_a_limit_range() {
+    let mut vpa = wants("500m", "");
+    vpa.constraints.limit_ranges.container.max = list("1", "");
+    assert_eq!(admitted(&vpa, &app("20m/1", "")), [resources("100m/1", "")]);
+    // Upstream's updater would evict any request above 20m for ever.
+    vpa.features = Features::default();
+    assert_eq!(admitted(&vpa, &app("20m/1", "")), [resources("20m/1", "")]);
+}
+
+#[test]
 fn containers_stay_within_pod_level_resources() {
     let mut budgeted = app("100m/200m", "");
     budgeted.extras = Some(Box::new(Extras { budget: resources("500m/600m", ""), ..Default::default() }));
