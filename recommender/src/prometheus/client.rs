@@ -37,6 +37,8 @@ pub enum Error {
     Timeout,
     #[error("Prometheus answered {0}{1}")]
     Refused(StatusCode, String),
+    #[error("Prometheus warns that its reply may be incomplete: {0:.300}")]
+    Partial(String),
     #[error("Prometheus's reply is larger than the limit of {MAX_REPLY_MIB} MiB")]
     TooLarge,
     #[error("Prometheus's reply is not the JSON of its query API")]
@@ -48,7 +50,7 @@ pub enum Error {
 impl Error {
     fn may_pass(&self) -> bool {
         match self {
-            Self::Unreachable(_) | Self::Timeout => true,
+            Self::Unreachable(_) | Self::Timeout | Self::Partial(_) => true,
             Self::Refused(status, _) => status.is_server_error() || *status == StatusCode::TOO_MANY_REQUESTS,
             Self::TooLarge | Self::Unreadable | Self::Token(_) => false,
         }
@@ -128,8 +130,26 @@ impl Client {
         let body =
             body.map_err(|e| if e.is::<LengthLimitError>() { Error::TooLarge } else { unreachable(&*e) })?;
         let body = body.to_bytes();
-        if status.is_success() { Ok(body) } else { Err(Error::Refused(status, explanation(status, &body))) }
+        if status.is_success() {
+            complete(body)
+        } else {
+            Err(Error::Refused(status, explanation(status, &body)))
+        }
     }
+}
+
+/// With a remote store down, the answer is still 200, with a warning and what the others hold. A
+/// past is read once, so it would lack its peaks for good. Remarks on the query itself do no harm.
+fn complete(body: Bytes) -> Result<Bytes, Error> {
+    #[derive(Deserialize)]
+    struct Reply {
+        warnings: Vec<String>,
+    }
+    let warnings = serde_json::from_slice::<Reply>(&body).map(|reply| reply.warnings).unwrap_or_default();
+    warnings
+        .into_iter()
+        .find(|text| !text.starts_with("PromQL "))
+        .map_or(Ok(body), |text| Err(Error::Partial(text)))
 }
 
 /// The `data` of a reply.
@@ -201,6 +221,19 @@ mod tests {
         let (base, login) = split_address("https://ann:p%40ss@prometheus.example:9090/sub/").unwrap();
         assert_eq!(base, "https://prometheus.example:9090/sub");
         assert_eq!(authorization(&login.unwrap()).await.unwrap(), "Basic YW5uOnBAc3M=");
+    }
+
+    #[test]
+    fn a_reply_that_warns_of_missing_data_is_asked_for_again() {
+        let reply = |rest: &str| complete(format!(r#"{{"status":"success","data":[]{rest}}}"#).into());
+        let error = reply(r#","warnings":["remote_read: connection refused"]"#).unwrap_err();
+        assert!(
+            error.may_pass() && error.to_string().ends_with("incomplete: remote_read: connection refused")
+        );
+        assert!(
+            reply("").is_ok()
+                && reply(r#","warnings":["PromQL info: metric might not be a counter"]"#).is_ok()
+        );
     }
 
     #[test]
