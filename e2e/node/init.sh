@@ -68,7 +68,8 @@ isolate() {
 # The bridge holds the "kubernetes" Service's address too, so pods need no kube-proxy to reach the API server.
 connect() {
   ip link set lo up
-  ip link add cni0 type bridge
+  # Without an address of its own a bridge borrows a pod's, and cuts off the others when that pod ends.
+  ip link add cni0 address 02:00:0a:f4:00:01 type bridge
   ip address add "$ip/24" dev cni0
   ip address add "$service_ip/32" dev lo
   ip link set cni0 up
