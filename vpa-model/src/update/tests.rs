@@ -15,6 +15,7 @@ struct World {
     cluster: ClusterFacts,
     memory_use: MemoryUse,
     ledger: Ledger,
+    active_since: i64,
     now: i64,
 }
 
@@ -31,6 +32,7 @@ impl World {
             cluster: ClusterFacts::default(),
             memory_use: MemoryUse::new(),
             ledger: Ledger::default(),
+            active_since: 10,
             now: 100,
         }
     }
@@ -46,7 +48,7 @@ impl World {
             settings: &UpdateSettings::default(),
             pods: &pods,
             replicas: &self.replicas,
-            active_since: at(10),
+            active_since: at(self.active_since),
             cluster: &self.cluster,
             memory_use: &self.memory_use,
             ledger: &self.ledger,
@@ -134,6 +136,15 @@ fn an_unsized_replacement_stops_evictions_for_hours_across_restarts() {
         assert_eq!(world.outcomes()[0], "ReplacementNotSized");
         assert_eq!((0..100).map(|_| restart_and_pass(&mut world)).sum::<usize>(), 1);
     }
+}
+
+#[test]
+fn a_replacement_born_in_a_gap_between_recommendations_is_no_failed_trial() {
+    let mut world = World::undersized(UpdateMode::Recreate, 4);
+    assert_eq!(world.pass(unsized_copy), 1);
+    world.active_since = world.now;
+    assert_eq!((0..100).map(|_| world.pass(unsized_copy)).sum::<usize>(), 1);
+    assert_eq!(world.outcomes()[0], "ReplacementNotSized");
 }
 
 #[test]

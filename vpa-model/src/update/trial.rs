@@ -82,8 +82,9 @@ impl Situation<'_> {
             return if expected && self.now < until { Progress::Awaiting } else { open(Progress::Open) };
         }
         let came_back_the_same = newest.pod.peak(newest.pod.specs()).requests == trial.requests;
-        if self.now < until && newest.wants_eviction() && (newest.missed_the_webhook() || came_back_the_same)
-        {
+        // A pod born while the VPA had no recommendation, or another spec, says nothing of the webhook.
+        let is_evidence = self.now < until && newest.pod.created >= self.active_since;
+        if is_evidence && newest.wants_eviction() && (newest.missed_the_webhook() || came_back_the_same) {
             return Progress::Failed { replacement: newest.pod.name.clone(), until };
         }
         if self.now < until
