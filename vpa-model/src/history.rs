@@ -230,6 +230,10 @@ impl History {
         self.last_seen().is_none() && self.cpu.is_empty() && self.closed_peaks.is_empty()
     }
 
+    pub fn has_pod(&self, pod: PodKey) -> bool {
+        self.find(pod).is_ok()
+    }
+
     pub fn samples(&self) -> u64 {
         self.samples
     }

@@ -97,7 +97,10 @@ impl Source {
             let (second, pod, index) = points[0].0;
             let usage = points.iter().fold(Resources::NONE, |all, (_, usage)| all.merge(*usage, Ord::max));
             let tuning = Tuning::new(&self.settings, &job.vpa.policy, &job.containers[index]);
-            let sample = Sample { count, ..Sample::new(from_millis(second.saturating_mul(1000)), usage) };
+            // A point tells of the time before it, so one a whole day after the pod's first still
+            // belongs to that day, and must not open another with a low peak.
+            let at = second.saturating_mul(1000).saturating_sub(histories[index].has_pod(pod).into());
+            let sample = Sample { count, ..Sample::new(from_millis(at), usage) };
             histories[index].add(pod, sample, &tuning);
         }
     }
