@@ -21,7 +21,7 @@ export RUST_TEST_THREADS ?= 6
 E2E := cargo test --workspace --locked --test control_plane --
 
 .PHONY: images e2e-chart e2e-node e2e-kind e2e-upstream node-up node-down
-.PHONY: soak help build demo test test-browser test-crds test-clock bench lint format generate kubernetes
+.PHONY: soak help build demo test test-browser test-crds test-clock test-upstream bench lint format generate kubernetes
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -42,6 +42,12 @@ test-browser: build kubernetes ## Use the plugin's report in Chromium, which is 
 
 test-crds: build kubernetes ## Run the main end-to-end tests on the CRDs in the file CRDS=path
 	E2E_CRDS=$(abspath $(or $(CRDS),$(error name a YAML file in CRDS))) $(E2E) right_sizing::
+
+# In a network namespace of its own, because upstream's webhook listens on every interface.
+test-upstream: build kubernetes ## As root: run the tests that need upstream's binaries, from UPSTREAM_BIN=folder
+	cargo test --workspace --locked --test control_plane --no-run
+	UPSTREAM_BIN=$(abspath $(or $(UPSTREAM_BIN),$(error name a folder in UPSTREAM_BIN))) \
+	  unshare --net sh -c 'ip link set lo up && $(E2E) upstream:: --ignored'
 
 bench: kubernetes ## Measure memory, CPU and API load; UPSTREAM_BIN=folder compares, PART=text picks (docs/performance.md)
 	e2e/bench.sh $(PART)

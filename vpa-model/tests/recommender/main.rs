@@ -3,6 +3,7 @@
 mod checkpoints;
 mod estimates;
 mod oom_kills;
+mod upstream;
 
 use jiff::Timestamp;
 use vpa_model::{

@@ -185,13 +185,11 @@ fn names_that_collide_or_run_too_long_get_their_own_checkpoints() {
 #[test]
 fn while_checkpoints_cannot_be_read_none_is_written_and_no_target_falls() {
     let test = Test::new();
+    let mut recommender = test.recommender().flag("--checkpoints-every-passes=1").start();
+    recommender.kill();
     steady(&test, deployment("web"));
     let before = test.create(stored("web", APP));
     test.recommend("web", [recommendation(APP, STORED[0], STORED[1])]);
-    let mut recommender = test.recommender().flag("--checkpoints-every-passes=1").start();
-    recommender.kill();
-    test.edit(CHECKPOINT, "web-app", |checkpoint| checkpoint["status"] = before["status"].clone());
-    let before = test.get(CHECKPOINT, "web-app");
     recommender.account.withdraw(CHECKPOINTS, "list");
     recommender.restart();
     recommender.wait_log(&format!("cannot list {CHECKPOINTS}: permission is missing"));

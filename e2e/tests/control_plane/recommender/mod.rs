@@ -3,7 +3,6 @@
 mod checkpoints;
 mod containers;
 mod oom_kills;
-mod past_usage;
 mod prometheus;
 mod prometheus_faults;
 mod retention;

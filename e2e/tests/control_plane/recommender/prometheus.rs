@@ -1,6 +1,7 @@
 //! History from a real Prometheus.
 
-use super::{past_usage::*, *};
+use super::*;
+use e2e::prometheus::*;
 use vpa_model::{
     amount::{Bytes, MIB, Millicores, Resource, Resources},
     classic,
@@ -43,7 +44,7 @@ fn add_pod(
 }
 
 /// Eight days of two replicas over four rollouts, with a daily cycle and brief memory spikes. Returns the
-/// history of a recommender that had sampled them each minute.
+/// history of a recommender that had sampled them each minute, and then the pod of [`steady`] once.
 fn add_eight_days(series: &mut Series, namespace: &str, tuning: &Tuning) -> History {
     let (mut random, mut history) = (fastrand::Rng::with_seed(8), History::default());
     for (rollout, replica) in (0..4u32).flat_map(|rollout| [(rollout, 0), (rollout, 1)]) {
@@ -64,6 +65,8 @@ fn add_eight_days(series: &mut Series, namespace: &str, tuning: &Tuning) -> Hist
             );
         }
     }
+    let live = Resources::new(Millicores(500), Bytes(300 * MIB));
+    history.add(PodKey::new("web-today"), Sample::new(Timestamp::now(), live), tuning);
     history
 }
 

@@ -139,7 +139,7 @@ fn an_unknown_certificate_is_refused_unless_its_ca_is_given_or_checks_are_off() 
     for (ca, flags, outcome) in cases {
         let launch = test.recommender().flag("--storage=prometheus").flag(stub.flag("https://"));
         let _recommender = launch.env("SSL_CERT_FILE", ca).flags(flags).start();
-        assert_eq!(wait_outcome(&test, outcome).contains("certificate"), outcome == "Failed");
+        assert_eq!(wait_outcome(&test, outcome).contains("invalid peer certificate"), outcome == "Failed");
     }
 }
 

@@ -117,4 +117,6 @@ fn a_missing_checkpoint_crd_and_pruned_fields_cause_no_repeated_work() {
         let vpa = test.vpa("web");
         assert_eq!((&vpa["spec"], &vpa["status"]["observedGeneration"]), (&spec, &Value::Null));
     }
+    // The last shape also serves v1beta2, through which a write would drop the newer fields.
+    assert!(recommender.writes().iter().all(|write| write.uri.starts_with("/apis/autoscaling.k8s.io/v1/")));
 }
