@@ -30,6 +30,7 @@ pub struct Launch<'a> {
     withdrawn: Vec<(String, String)>,
     is_registered: bool,
     is_breakable: bool,
+    has_certificate_files: bool,
 }
 
 impl<'a> Launch<'a> {
@@ -45,6 +46,7 @@ impl<'a> Launch<'a> {
             withdrawn: Vec::new(),
             is_registered: true,
             is_breakable: false,
+            has_certificate_files: true,
         }
     }
 
@@ -128,6 +130,11 @@ impl<'a> Launch<'a> {
         Self { is_breakable: true, ..self }
     }
 
+    /// For a webhook that makes its own certificates, in a Secret of the test's namespace. Implies `unregistered`.
+    pub fn tls_secret(self, name: &str) -> Self {
+        Self { has_certificate_files: false, ..self.unregistered().flag(format!("--tls-secret={name}")) }
+    }
+
     /// Returns once the daemon is ready and, for a webhook, once the API server calls it.
     #[track_caller]
     pub fn start(self) -> Daemon {
@@ -173,6 +180,7 @@ impl<'a> Launch<'a> {
                 .as_ref()
                 .map_or_else(|| vec![format!("--{}-interval={INTERVAL}", component.name())], Webhook::flags),
         );
+        command.args(webhook.iter().filter(|_| self.has_certificate_files).flat_map(Webhook::file_flags));
         if !self.is_upstream {
             command.arg("--peers=vpa-rs").args(webhook.iter().flat_map(|_| Webhook::OUR_FLAGS));
         }

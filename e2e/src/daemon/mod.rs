@@ -65,6 +65,11 @@ impl Webhook {
             "--webhook-address=https://127.0.0.1".into(),
             format!("--webhook-port={}", self.port.number),
             format!("--port={}", self.port.number),
+        ]
+    }
+
+    fn file_flags(&self) -> [String; 3] {
+        [
             format!("--client-ca-file={}", self.files.ca.display()),
             format!("--tls-cert-file={}", self.files.certificate.display()),
             format!("--tls-private-key={}", self.files.key.display()),

@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, reason = "helpers of tests panic as tests do")]
 
 mod adaptive;
+mod admission;
 mod chart;
 mod cost;
 mod crd_shapes;
