@@ -75,6 +75,6 @@ impl Identity {
 }
 
 #[expect(deprecated, reason = "loopback test servers need no post-quantum key exchange")]
-fn provider() -> Arc<rustls::crypto::CryptoProvider> {
+pub fn provider() -> Arc<rustls::crypto::CryptoProvider> {
     Arc::new(rustls::crypto::ring::default_provider())
 }

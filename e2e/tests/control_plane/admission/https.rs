@@ -29,7 +29,9 @@ impl Dial<'_> {
     pub fn connect(&self, webhook: &Daemon) -> io::Result<Https> {
         let mut roots = RootCertStore::empty();
         roots.add_parsable_certificates(CertificateDer::pem_slice_iter(&self.ca_pem).flatten());
-        let mut config = ClientConfig::builder_with_protocol_versions(self.versions)
+        let mut config = ClientConfig::builder_with_provider(e2e::tls::provider())
+            .with_protocol_versions(self.versions)
+            .unwrap()
             .with_root_certificates(roots)
             .with_no_client_auth();
         config.alpn_protocols = self.protocols.iter().map(|name| name.as_bytes().into()).collect();
