@@ -18,8 +18,8 @@ crds:
 
 rbac:
   create: true
-  # Rules added for every component, to read custom kinds that own pods:
-  #   - {apiGroups: [argoproj.io], resources: [rollouts], verbs: [get, list, watch]}
+  # Rules added for every component, to follow an owner chain through a custom kind:
+  #   - {apiGroups: [operators.example.com], resources: [podsets], verbs: [get]}
   extraRules: []
   # Adds a PodSecurityPolicy where the cluster still serves that kind (before 1.25).
   pspEnabled: false

@@ -27,7 +27,7 @@ metadata:
     app.kubernetes.io/part-of: vpa-rs
     vpa-rs/implementation: vpa-rs
 rules:
-  - {apiGroups: [autoscaling.k8s.io], resources: [verticalpodautoscalers], verbs: [get, list, watch]}
+  - {apiGroups: [autoscaling.k8s.io], resources: [verticalpodautoscalers], verbs: [list, watch]}
   - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
   - {apiGroups: [""], resources: [replicationcontrollers], verbs: [get, list, watch]}
   - {apiGroups: [apps], resources: [daemonsets, deployments, replicasets, statefulsets], verbs: [get, list, watch]}
@@ -73,7 +73,7 @@ metadata:
 rules:
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [vpa-admission-controller], verbs: [get, update]}
-  - {apiGroups: [""], resources: [secrets], resourceNames: [vpa-webhook-certs], verbs: [get, update, patch]}
+  - {apiGroups: [""], resources: [secrets], resourceNames: [vpa-webhook-certs], verbs: [get, update]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -46,7 +46,7 @@ kind: ServiceAccount
 {{- $c := last . }}
 {{- /* A pod can reach the webhook before its owner reaches the cache. */}}
 {{- $readOwners := ternary "[get, list, watch]" "[list, watch]" (or (not $c.ours) (eq $c.kind "admission-controller")) }}
-- {apiGroups: [autoscaling.k8s.io], resources: [verticalpodautoscalers], verbs: [get, list, watch]}
+- {apiGroups: [autoscaling.k8s.io], resources: [verticalpodautoscalers], verbs: [list, watch]}
 - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
 - {apiGroups: [""], resources: [replicationcontrollers], verbs: {{ $readOwners }}}
 - {apiGroups: [apps], resources: [daemonsets, deployments, replicasets, statefulsets], verbs: {{ $readOwners }}}

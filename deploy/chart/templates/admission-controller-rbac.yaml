@@ -11,7 +11,7 @@
 {{- define "vpa.admissionRules" }}
 {{- include "vpa.leaseRules" "vpa-admission-controller" }}
 {{- if eq .tls.source "self" }}
-- {apiGroups: [""], resources: [secrets], resourceNames: [{{ .tls.secretName }}], verbs: [get, update, patch]}
+- {apiGroups: [""], resources: [secrets], resourceNames: [{{ .tls.secretName }}], verbs: [get, update]}
 {{- end }}
 {{- end }}
 

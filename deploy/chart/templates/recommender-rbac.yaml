@@ -3,7 +3,7 @@
 {{- if .externalMetrics.enabled }}
 - {apiGroups: [external.metrics.k8s.io], resources: ["*"], verbs: [list]}
 {{- else }}
-- {apiGroups: [metrics.k8s.io], resources: [pods], verbs: [get, list]}
+- {apiGroups: [metrics.k8s.io], resources: [pods], verbs: [list]}
 {{- end }}
 - {apiGroups: [autoscaling.k8s.io], resources: [verticalpodautoscalers/status], verbs: [patch]}
 - {apiGroups: [autoscaling.k8s.io], resources: [verticalpodautoscalercheckpoints], verbs: [get, list, create, patch, delete]}

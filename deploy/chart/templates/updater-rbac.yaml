@@ -2,7 +2,8 @@
 {{- include "vpa.sizingRules" . }}
 {{- if .ours }}
 - {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
-- {apiGroups: [metrics.k8s.io], resources: [pods], verbs: [get, list]}
+- {apiGroups: [metrics.k8s.io], resources: [pods], verbs: [get]}
+- {apiGroups: [autoscaling.k8s.io], resources: [verticalpodautoscalers], verbs: [get]}
 {{- end }}
 - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
 - {apiGroups: [""], resources: [pods, pods/resize], verbs: [patch]}
