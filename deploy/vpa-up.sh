@@ -209,5 +209,7 @@ if $build; then deliver_images; fi
 if [[ $first_peers == any ]]; then set_peers any "${deployments[@]}"; fi
 kube apply --filename "$work/manifests.yaml"
 for name in "${deployments[@]}"; do wait_until_ready "$name"; done
+# An upstream admission controller that started during the rollout has put its own configuration in place of ours.
+if contains admission-controller "${components[@]}"; then kube apply --filename "$work/manifests.yaml" >/dev/null; fi
 set_peers "$peers"
 say "Done, with --peers=$peers."

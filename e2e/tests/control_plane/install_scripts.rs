@@ -98,6 +98,27 @@ fn a_vendors_objects_are_left_alone_and_failure_is_loud() {
 }
 
 #[test]
+fn webhook_configuration_replaced_during_the_rollout_is_put_back() {
+    let (plane, system, shell) = cluster(Crds::Current);
+    let (node, name) = (plane.nodes.within("kube-system"), "vpa-admission-controller");
+    let config = || system.find(WEBHOOK_CONFIG, "vpa-webhook-config");
+    node.new_pods(name, Pods::Unready);
+
+    std::thread::scope(|scope| {
+        scope.spawn(|| shell.run(&format!("{UP} admission-controller")));
+        let mut theirs = eventually_some("ours is applied", config)["webhooks"].take();
+        theirs[0]["reinvocationPolicy"] = "Never".into();
+        system.delete(WEBHOOK_CONFIG, "vpa-webhook-config");
+        system.create(WEBHOOK_CONFIG.named("vpa-webhook-config", json!({"webhooks": theirs})));
+        node.pods(name, Pods::Ready);
+    });
+
+    assert_eq!(config().unwrap().text("/webhooks/0/reinvocationPolicy"), "IfNeeded");
+    shell.run(DOWN);
+    assert_eq!(config(), None);
+}
+
+#[test]
 fn mistakes_are_named_before_any_cluster_is_needed() {
     let shell = Shell::without_cluster();
     for (line, message) in [
