@@ -47,15 +47,20 @@ fn busy_loop_is_measured_and_recreated_with_new_requests() {
     cluster.assert_components_never_restarted();
 }
 
-/// A container that needs 300Mi starts with a limit of 200Mi. Returns its first pod and the one that stays up.
-fn outgrow_limit(mode: &str) -> [Value; 2] {
-    let cluster = installed();
-    cluster
-        .create(deployment("hungry").containers([holding(300).requests("25m", "200Mi").limits("", "200Mi")]));
+/// A container that needs 300Mi starts with a limit of 200Mi. Returns its pod once it has been killed.
+fn starve(cluster: &Cluster, mode: &str) -> Value {
+    let hungry = holding(300).requests("25m", "200Mi").limits("", "200Mi");
+    cluster.create(deployment("hungry").containers([hungry]));
     let killed = |pod: &Value| pod.container_status(APP).text("/lastState/terminated/reason") == "OOMKilled";
     let first = wait_for("the kernel kills the container", || cluster.pod("hungry"), killed);
-
     cluster.create(vpa("hungry").mode(mode).min_replicas(1));
+    first
+}
+
+/// Returns the first pod and the one that stays up.
+fn outgrow_limit(mode: &str) -> [Value; 2] {
+    let cluster = installed();
+    let first = starve(&cluster, mode);
 
     wait_for(
         "it holds all its memory",
@@ -81,9 +86,25 @@ fn oom_kills_raise_memory_until_a_recreated_container_stays_up() {
 
 #[test]
 #[ignore = "needs a real node: make e2e-node"]
-fn oom_kills_raise_memory_in_place_until_the_container_stays_up() {
-    let [first, survivor] = outgrow_limit("InPlace");
-    assert_eq!(survivor.uid(), first.uid());
+fn oom_kills_raise_memory_in_place_or_by_recreating_until_the_container_stays_up() {
+    let [_, survivor] = outgrow_limit("InPlaceOrRecreate");
+    assert!(numbers(survivor.limits(APP))[1] < 1024 * MIB);
+}
+
+/// Whether the first resize helps depends on the kubelet, and on whether the container runs at that moment.
+#[test]
+#[ignore = "needs a real node: make e2e-node"]
+fn oom_kills_that_a_resize_does_not_end_are_explained_and_do_not_ratchet_the_target() {
+    let cluster = installed();
+    let first = starve(&cluster, "InPlace");
+    let explained = || cluster.events(VPA, "hungry").iter().any(|event| event["reason"] == "CannotResize");
+    let stays_up = || cluster.usage("hungry")[0][1] >= 300 * MIB;
+    wait_for("it stays up, or the VPA says why not", || stays_up() || explained(), |settled| *settled);
+
+    let goal = cluster.passes(Component::Updater) + 1;
+    wait_for("the updater looks again", || cluster.passes(Component::Updater), |passes| *passes >= goal);
+    assert!(numbers(cluster.vpa("hungry").target(APP))[1] < 600 * MIB);
+    assert_eq!(cluster.pod("hungry").uid(), first.uid());
 }
 
 #[test]

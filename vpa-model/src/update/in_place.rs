@@ -10,6 +10,10 @@ use crate::{
     sizing::{Purpose, SizedContainer, Sizing},
     time::{HOUR, elapsed},
 };
+use std::time::Duration;
+
+/// A crash-looping container with no readiness probe is Ready for a moment at each start.
+const STAYING_UP: Duration = Duration::from_secs(10);
 
 impl Planner<'_> {
     pub(super) fn update_in_place(&mut self, pod: &Pod, sizing: &Sizing, eviction: Need) -> Action {
@@ -44,12 +48,17 @@ impl Planner<'_> {
             Some(refusal) => return Action::Hold(Hold::CannotResize(refusal)),
             None => {}
         }
-        if may_evict
-            && for_oom
-            && was_killed_after_resize(pod)
-            && let action @ Action::Evict(_) = self.evict(pod, sizing, eviction, Some(Refusal::OomKillsGoOn))
-        {
-            return action;
+        // The kubelet of 1.34 does not raise a pod's own cgroup while its container is down, yet reports the
+        // new limit. Each further resize would earn a kill that raises the whole workload's target.
+        let resize_is_futile = killed_after_resize(pod).next().is_some() && !situation.is_staying_up(pod);
+        let killed_again = for_oom && killed_after_resize(pod).any(|later| later < HOUR);
+        if may_evict && (resize_is_futile || killed_again) {
+            let action = self.evict(pod, sizing, eviction, Some(Refusal::OomKillsGoOn));
+            if resize_is_futile || matches!(action, Action::Evict(_)) {
+                return action;
+            }
+        } else if resize_is_futile {
+            return Action::Hold(Hold::CannotResize(Refusal::OomKillsGoOn));
         }
         self.resize(pod, wanted)
     }
@@ -178,6 +187,10 @@ impl Planner<'_> {
 }
 
 impl Situation<'_> {
+    fn is_staying_up(&self, pod: &Pod) -> bool {
+        pod.ready_since.is_some_and(|since| elapsed(since, self.now) >= STAYING_UP)
+    }
+
     /// `Ok` once the kubelet has had its chance, `Err` while it may still finish.
     pub(super) fn unfinished_resize(&self, pod: &Pod) -> Option<Result<Refusal, Hold>> {
         let resize = pod.resize.as_deref()?;
@@ -247,12 +260,10 @@ fn restarts(pod: &Pod, sizing: &Sizing) -> bool {
     containers.any(|(c, new)| c.restarts_for.iter().any(|resource| new.differs_in(c.current(), resource)))
 }
 
-/// Whether a container that started after the kill we resized for was killed again within the hour.
-fn was_killed_after_resize(pod: &Pod) -> bool {
-    let mut kills = pod.containers.iter().filter_map(|container| container.last_oom.as_deref());
-    pod.marks.oom_handled.is_some_and(|handled| {
-        kills.any(|kill| {
-            kill.started >= handled && kill.finished > handled && elapsed(handled, kill.finished) < HOUR
-        })
+/// For each container that started after the kill we resized for and was killed again, how much later.
+fn killed_after_resize(pod: &Pod) -> impl Iterator<Item = Duration> {
+    pod.containers.iter().filter_map(|container| {
+        let (kill, handled) = (container.last_oom.as_deref()?, pod.marks.oom_handled?);
+        (kill.started >= handled && kill.finished > handled).then(|| elapsed(handled, kill.finished))
     })
 }

@@ -342,3 +342,18 @@ fn the_verdict_on_a_superseded_resize_does_not_evict() {
     world.now += 60;
     assert_eq!(world.outcomes(), ["Evict", "None"]);
 }
+
+#[test]
+fn a_container_that_crash_loops_after_an_oom_resize_is_not_resized_again() {
+    let mut world = World::new(UpdateMode::InPlace, 1, ("100m", "345Mi"), ("100m", "512Mi"));
+    world.pods[0].marks.oom_handled = Some(at(50));
+    for killed in [60, 7200] {
+        world.app().last_oom = Some(Box::new(OomKill { started: at(killed), finished: at(killed) }));
+        world.now = killed + 30;
+        for (ready_for, outcome) in [(None, "CannotResize"), (Some(1), "CannotResize"), (Some(20), "Resize")]
+        {
+            world.pods[0].ready_since = ready_for.map(|seconds| at(world.now - seconds));
+            assert_eq!(world.outcomes(), [outcome], "{killed} {ready_for:?}");
+        }
+    }
+}
