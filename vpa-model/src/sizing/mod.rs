@@ -254,7 +254,7 @@ impl Task<'_> {
 
     /// A webhook that is called again starts over from what it first saw.
     fn starting_point<'c>(&self, container: &'c Container) -> &'c Requirements {
-        if self.purpose == Purpose::Admit { container.original() } else { &container.spec }
+        if self.purpose == Purpose::Admit { container.original() } else { container.current() }
     }
 
     fn resources(&self, requests: &[Option<Request>]) -> Vec<Requirements> {

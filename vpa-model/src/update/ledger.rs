@@ -73,6 +73,11 @@ impl Ledger {
         self.trial.take_if(|trial| elapsed(trial.at, now) >= backoff);
     }
 
+    /// For an eviction whose outcome is unknown. If every replica is still there, it holds nothing up.
+    pub fn begin_trial(&mut self, trial: Trial) {
+        self.trial = Some(trial);
+    }
+
     pub fn trial(&self) -> Option<&Trial> {
         self.trial.as_ref()
     }

@@ -357,3 +357,28 @@ fn a_container_that_crash_loops_after_an_oom_resize_is_not_resized_again() {
         }
     }
 }
+
+#[test]
+fn an_eviction_with_no_answer_holds_the_rest_only_if_the_pod_has_gone() {
+    let mut world = World::undersized(UpdateMode::Recreate, 4);
+    let Action::Evict(Eviction { trial: Some(trial), .. }) = world.plan().remove(0).action else { panic!() };
+    world.ledger.begin_trial(trial);
+    assert_eq!(world.outcomes()[0], "Evict");
+    world.pods.remove(0);
+    assert_eq!(world.outcomes(), ["AwaitingReplacement"; 3]);
+}
+
+#[test]
+fn an_infeasible_resize_does_not_evict_past_a_quota() {
+    let mut world = World::new(UpdateMode::Recreate, 2, ("5", ""), ("5", ""));
+    world.pods.iter_mut().for_each(|pod| {
+        pod.containers.iter_mut().for_each(|app| app.actual = Some(Box::new(resources("100m", ""))));
+        pod.resize =
+            Some(Box::new(Resize { state: ResizeState::Infeasible, since: at(0), message: String::new() }));
+    });
+    assert_eq!(world.outcomes()[0], "Evict");
+    let quota = crate::constraints::Quota { hard: resources("6", ""), ..Default::default() };
+    world.vpa.constraints.quotas = vec![Arc::new(quota)];
+    world.vpa.constraints.footprint.peak_replicas = 3;
+    assert_eq!(world.outcomes(), ["None"; 2]);
+}
