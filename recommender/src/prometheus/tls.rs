@@ -10,12 +10,9 @@ use rustls::{
 };
 use std::sync::Arc;
 
-#[expect(
-    deprecated,
-    reason = "ring lacks post-quantum key exchange, but the Kubernetes client links it already"
-)]
 pub fn connector(https: bool, insecure: bool) -> anyhow::Result<HttpsConnector<HttpConnector>> {
-    let builder = ClientConfig::builder();
+    let builder = ClientConfig::builder_with_provider(Arc::new(vpa_service::crypto()))
+        .with_safe_default_protocol_versions()?;
     let anyone = TrustAnyone(builder.crypto_provider().signature_verification_algorithms.supported_schemes());
     let builder = match (https, insecure) {
         (false, _) => builder.with_root_certificates(RootCertStore::empty()),

@@ -137,16 +137,19 @@ fn every_pod_is_sized_through_a_rolling_restart_and_a_rotation_of_ca_and_certifi
     let replicas = install.start_two("8760h");
     let (first, first_ca) = (install.agreed(&replicas, &[]), ca_bundle(&test));
 
+    // Dropping a replica kills it, which must not happen while pods are still being created.
+    let mut running = None;
     while_creating_pods(&test, &web, || {
-        // The shorter lifetime makes the first certificate due, and gives the API server 10 s to trust the next.
+        // The shorter lifetime makes the first certificate due, yet it cannot expire on a slow machine.
         let replicas = replicas.map(|old| {
-            let new = install.join(install.spawn("100s"));
+            let new = install.join(install.spawn("45s"));
             install.stop(old);
             new
         });
         install.agreed(&replicas, &first);
         let by_old_ca = Dial { host: &install.host, ..Dial::trusting(first_ca) };
         assert!(by_old_ca.connect(&replicas[0]).is_err());
+        running = Some(replicas);
     });
 }
 
