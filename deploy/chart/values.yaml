@@ -63,8 +63,9 @@ recommender:
   revisionHistoryLimit: 10
   extraArgs: []
   extraEnv: []
+  # Each component's requests cover 5,000 VPAs and its limit 150,000 pods; see docs/performance.md.
   resources:
-    requests: {cpu: 20m, memory: 64Mi}
+    requests: {cpu: 10m, memory: 80Mi}
     limits: {memory: 512Mi}
   serviceAccount: {create: true, name: "", labels: {}, annotations: {}}
   podDisruptionBudget: {enabled: true}
@@ -92,8 +93,8 @@ updater:
   extraArgs: []
   extraEnv: []
   resources:
-    requests: {cpu: 20m, memory: 64Mi}
-    limits: {memory: 512Mi}
+    requests: {cpu: 10m, memory: 64Mi}
+    limits: {memory: 384Mi}
   serviceAccount: {create: true, name: "", labels: {}, annotations: {}}
   podDisruptionBudget: {enabled: true}
   annotations: {}
@@ -143,8 +144,8 @@ admissionController:
   extraArgs: []
   extraEnv: []
   resources:
-    requests: {cpu: 20m, memory: 64Mi}
-    limits: {memory: 512Mi}
+    requests: {cpu: 10m, memory: 48Mi}
+    limits: {memory: 384Mi}
   serviceAccount: {create: true, name: "", labels: {}, annotations: {}}
   podDisruptionBudget: {enabled: true}
   annotations: {}

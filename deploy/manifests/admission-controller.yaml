@@ -127,10 +127,10 @@ spec:
             timeoutSeconds: 5
           resources:
             limits:
-              memory: 512Mi
+              memory: 384Mi
             requests:
-              cpu: 20m
-              memory: 64Mi
+              cpu: 10m
+              memory: 48Mi
           securityContext:
             allowPrivilegeEscalation: false
             capabilities:

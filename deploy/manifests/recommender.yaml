@@ -95,8 +95,8 @@ spec:
             limits:
               memory: 512Mi
             requests:
-              cpu: 20m
-              memory: 64Mi
+              cpu: 10m
+              memory: 80Mi
           securityContext:
             allowPrivilegeEscalation: false
             capabilities:

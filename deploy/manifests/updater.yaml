@@ -93,9 +93,9 @@ spec:
             timeoutSeconds: 5
           resources:
             limits:
-              memory: 512Mi
+              memory: 384Mi
             requests:
-              cpu: 20m
+              cpu: 10m
               memory: 64Mi
           securityContext:
             allowPrivilegeEscalation: false
