@@ -47,7 +47,7 @@ test-crds: build kubernetes ## Run the main end-to-end tests on the CRDs in the 
 test-upstream: build kubernetes ## As root: run the tests that need upstream's binaries, from UPSTREAM_BIN=folder
 	cargo test --workspace --locked --test control_plane --no-run
 	UPSTREAM_BIN=$(abspath $(or $(UPSTREAM_BIN),$(error name a folder in UPSTREAM_BIN))) \
-	  unshare --net sh -c 'ip link set lo up && $(E2E) upstream:: --ignored'
+	  unshare --net sh -c 'ip link set lo up && $(E2E) upstream:: beside_upstream --ignored'
 
 bench: kubernetes ## Measure memory, CPU and API load; UPSTREAM_BIN=folder compares, PART=text picks (docs/performance.md)
 	e2e/bench.sh $(PART)

@@ -10,6 +10,7 @@ mod crd_shapes;
 mod estimator_plugins;
 mod faults;
 mod install_scripts;
+mod other_webhook;
 mod plugin;
 mod recommender;
 mod right_sizing;

@@ -1,10 +1,8 @@
 //! Native sidecars, and those that another webhook injects.
 
-use base64::prelude::*;
 use e2e::prelude::*;
-use e2e::runtime::{LOOPBACK, Server, json_response};
-use e2e::tls::Identity;
-use http_body_util::BodyExt;
+
+use crate::other_webhook::OtherWebhook;
 
 use super::{admit, govern, pod_of, size};
 
@@ -36,7 +34,9 @@ fn an_injected_sidecar_is_sized_and_boosted_once_whichever_webhook_runs_first() 
         let targets = [recommendation(APP, "500m", "300Mi"), recommendation("proxy", "50m", "64Mi")];
         let web = govern(&test, vpa("web").startup_boost(2, 0), targets);
         let webhook = test.webhook().start();
-        let _injector = Injector::start(&test, prefix);
+        // In front of the others, as a service mesh puts it.
+        let proxy = Value::from(container("proxy").requests("10m", "10Mi").limits("20m", ""));
+        let _injector = OtherWebhook::adding(&test, prefix, "Never", "/spec/containers/0", proxy);
 
         let reviews = webhook.passes();
         let pod = admit(&test, pod_of(&web).requests("100m", "100Mi").limits("300m", ""));
@@ -47,45 +47,4 @@ fn an_injected_sidecar_is_sized_and_boosted_once_whichever_webhook_runs_first() 
     });
     assert_eq!(before, after);
     assert_eq!(before["vpaObservedContainers"], "proxy, app");
-}
-
-/// A webhook that puts a container in front of the others, as a service mesh does.
-struct Injector<'a> {
-    test: &'a Test,
-    name: String,
-    _server: Server,
-}
-
-impl<'a> Injector<'a> {
-    fn start(test: &'a Test, prefix: &str) -> Self {
-        let identity = Identity::generate();
-        let server = Server::start(LOOPBACK, Some(&identity), |request| async {
-            let body = request.into_body().collect().await.unwrap().to_bytes();
-            let mut review: Value = serde_json::from_slice(&body).unwrap();
-            let proxy = Value::from(container("proxy").requests("10m", "10Mi").limits("20m", ""));
-            let patch = json!([{"op": "add", "path": "/spec/containers/0", "value": proxy}]).to_string();
-            review["response"] = json!({
-                "uid": review["request"]["uid"], "allowed": true,
-                "patchType": "JSONPatch", "patch": BASE64_STANDARD.encode(patch),
-            });
-            json_response(200, &review)
-        });
-        let name = format!("{prefix}-{}", test.namespace());
-        let hook = json!({
-            "name": "injector.example.com", "admissionReviewVersions": ["v1"], "sideEffects": "None",
-            "timeoutSeconds": 30,
-            "clientConfig": {"url": format!("https://{}", server.address), "caBundle": identity.ca_bundle()},
-            "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": test.namespace()}},
-            "rules": [{"operations": ["CREATE"], "apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"]}],
-        });
-        test.create(WEBHOOK_CONFIG.named(&name, json!({"webhooks": [hook]})));
-        eventually("the injector is called", || !admit(test, pod("probe")).container("proxy").is_null());
-        Self { test, name, _server: server }
-    }
-}
-
-impl Drop for Injector<'_> {
-    fn drop(&mut self) {
-        self.test.try_delete(WEBHOOK_CONFIG, &self.name).ok();
-    }
 }

@@ -22,6 +22,19 @@ fn a_webhook_that_never_sees_the_namespace_costs_one_pod_in_100_passes_and_two_r
 }
 
 #[test]
+fn values_that_another_webhook_overrides_cost_one_pod_across_a_restart() {
+    let test = scene(web(3), vpa("web"), LARGE);
+    let (path, value) = ("/spec/containers/0/resources/requests", resources("120m", "120Mi"));
+    let _other = crate::other_webhook::OtherWebhook::adding(&test, "zz", "IfNeeded", path, value);
+    let (_webhook, mut updater) = start(&test);
+    explains(&test, "ReplacementNotSized", &["overridden by another"]);
+    updater.restart();
+    updater.wait_passes(16);
+    assert_eq!(test.evictions().len(), 1);
+    assert!(test.requests("web", APP).iter().any(|requests| *requests == ["120m", "120Mi"]));
+}
+
+#[test]
 fn a_lone_replica_that_came_back_unsized_is_not_evicted_again_after_a_restart() {
     let test = scene(web(1), vpa("web").min_replicas(1), LARGE);
     let _webhook = unreachable_webhook(&test);
