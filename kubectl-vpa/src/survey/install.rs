@@ -98,7 +98,8 @@ pub struct InForce<'a> {
 impl Install {
     pub async fn find(connection: &Connection) -> anyhow::Result<Self> {
         let lists = SELECTORS.map(|labels| {
-            let params = ListParams::default().labels(labels);
+            // From the server's cache: every other list waits for this one, which etcd would scan all pods for.
+            let params = ListParams::default().labels(labels).match_any();
             Collection("v1", "pods").list::<Pod>(
                 &connection.client,
                 connection.vpa_namespace.as_deref(),
