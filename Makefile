@@ -18,6 +18,8 @@ export PATH := $(subst $() ,:,$(patsubst %,$(TOOLS)/%/bin,helm shellcheck action
 
 # End-to-end tests mostly wait, so more of them run at once than there are cores.
 export RUST_TEST_THREADS ?= 6
+# Property tests try the same cases on every run. Give another seed for others.
+export PROPTEST_RNG_SEED ?= 7
 E2E := cargo test --workspace --locked --test control_plane --
 
 .PHONY: images e2e-chart e2e-node e2e-kind e2e-upstream node-up node-down

@@ -20,7 +20,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        target: [lint, test, test-browser, e2e-chart, e2e-kind]
+        target: [lint, test, test-clock, test-browser, e2e-chart, e2e-kind]
     steps:
       - uses: actions/checkout@v4
         with:

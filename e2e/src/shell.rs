@@ -43,7 +43,7 @@ impl Shell {
     /// The objects that a command prints as YAML.
     #[track_caller]
     pub fn objects(&self, line: &str) -> Vec<Value> {
-        let mut objects = vpa_api::crd::yaml::read(&self.run(line)).unwrap();
+        let mut objects = vpa_api::yaml::read(&self.run(line)).unwrap();
         objects.retain(Value::is_object);
         objects
     }

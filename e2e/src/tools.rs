@@ -42,7 +42,7 @@ pub fn upstream(name: &str) -> PathBuf {
 /// The objects in a YAML file.
 pub fn read_yaml(path: &Path) -> Vec<Value> {
     let text = fs::read_to_string(path).unwrap_or_else(|error| panic!("{}: {error}", path.display()));
-    vpa_api::crd::yaml::read(&text).unwrap()
+    vpa_api::yaml::read(&text).unwrap()
 }
 
 fn folder(variable: &str) -> Option<PathBuf> {

@@ -7,7 +7,9 @@ use kube::{
 };
 use std::{path::PathBuf, time::Duration};
 use vpa_model::{Name, workload::Scope};
-use vpa_service::parse_namespace;
+use vpa_service::{parse_namespace, printable};
+
+const CANNOT_USE: &str = "cannot use the kubeconfig";
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Cluster")]
@@ -69,7 +71,8 @@ impl ClusterFlags {
             Some(namespace) => namespace,
             None => parse_namespace(&config.default_namespace).map_err(|problem| anyhow!(problem))?,
         };
-        let client = Client::try_from(config).context("cannot set up the Kubernetes client")?;
+        let client =
+            Client::try_from(config).map_err(printable).context("cannot set up the Kubernetes client")?;
         let vpa_namespace = self.vpa_namespace.clone().filter(|namespace| !namespace.is_empty());
         Ok(Connection { client, namespace, vpa_namespace, name })
     }
@@ -77,8 +80,7 @@ impl ClusterFlags {
     async fn config(&self) -> Result<(Config, Option<String>)> {
         let file = match self.kubeconfig.as_ref().map_or_else(Kubeconfig::read, Kubeconfig::read_from) {
             Ok(file) => file,
-            // The parser quotes the lines around the fault, which may hold a token.
-            Err(KubeconfigError::Parse(_)) => return Err(anyhow!("the kubeconfig is not valid")),
+            Err(error @ KubeconfigError::Parse(_)) => return Err(printable(error).context(CANNOT_USE)),
             Err(error) => {
                 let named = self.kubeconfig.is_some()
                     || self.context.is_some()
@@ -90,7 +92,7 @@ impl ClusterFlags {
         let name = self.context.clone().or(file.current_context.clone());
         let options = KubeConfigOptions { context: self.context.clone(), ..Default::default() };
         let config = Config::from_custom_kubeconfig(file, &options).await;
-        Ok((config.context("cannot use the kubeconfig")?, name))
+        Ok((config.context(CANNOT_USE)?, name))
     }
 }
 

@@ -24,7 +24,7 @@ impl Format {
     pub fn print(self, value: &impl Serialize) -> Result<()> {
         let text = match self {
             Self::Json => escape(&serde_json::to_string_pretty(value)?, |c| c != '\n' && is_unsafe(c)),
-            Self::Yaml => vpa_api::crd::yaml::write(&serde_json::to_value(value)?)?,
+            Self::Yaml => vpa_api::yaml::write(&serde_json::to_value(value)?)?,
         };
         Ok(writeln!(std::io::stdout(), "{}", text.trim_end())?)
     }

@@ -5,7 +5,7 @@ use crate::{
     flags::Flags,
     prometheus::{Job, Outcome, Source},
     recommender::Recommender,
-    tracked::{Tracked, key},
+    tracked::Tracked,
 };
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
@@ -90,7 +90,7 @@ impl Recommender {
             first => *first = Backfill::Queued,
         }
         // The receiver lives as long as the sender.
-        let _ = backfills.queue.send(key(&tracked.vpa));
+        let _ = backfills.queue.send(Key::of(&tracked.vpa));
     }
 
     pub async fn work_on_backfills(&self) {
@@ -124,10 +124,11 @@ impl Recommender {
     }
 
     fn conclude(&self, tracked: &mut Tracked, job: &Job, outcome: &Outcome) -> Backfill {
-        let (vpa, now) = (key(&job.vpa), Timestamp::now());
+        let (vpa, now) = (Key::of(&job.vpa), Timestamp::now());
         let state = match outcome {
             Outcome::Failed(error) => {
-                tracing::warn!(%vpa, "Failed to read past usage, and will try again: {error}");
+                let said = error.servers_words().map(|words| format!("{words:.300}"));
+                tracing::warn!(%vpa, said, "Failed to read past usage, and will try again: {error}");
                 let retry = after(now, self.flags.recommender_interval.saturating_mul(PASSES_BEFORE_RETRY));
                 return Backfill::Failed { cause: error.to_string(), retry: Some(retry) };
             }

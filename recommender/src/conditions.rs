@@ -8,7 +8,7 @@ use vpa_model::{
     estimate::Subject,
     estimator::{Choice, Estimator},
     oom::Ceiling,
-    recommendation::Recommendation,
+    recommendation::{Recommendation, SHORT_HISTORY},
 };
 
 /// Status, reason and message.
@@ -26,7 +26,9 @@ pub fn conditions(
     recommendation: &Recommendation,
     now: Timestamp,
 ) -> Vec<Condition> {
+    let low_confidence = sentences(SHORT_HISTORY, recommendation.low_confidence_message());
     let provided = match (recommendation.containers.is_empty(), tracked.pods) {
+        (false, _) if low_confidence.is_some() => (true, SHORT_HISTORY, String::new()),
         (false, _) => (true, "", String::new()),
         (true, 0) => (false, "NoPodsMatched", NO_PODS.into()),
         (true, _) => (false, "", NO_SAMPLES.into()),
@@ -38,7 +40,7 @@ pub fn conditions(
         ("ConfigUnsupported", sentences("", tracked.missing_target.iter().cloned().chain(problems))),
         ("EstimatorUnavailable", unavailable(tracked, choice)),
         ("FetchingHistory", tracked.backfill.finding(now)),
-        ("LowConfidence", sentences("ShortHistory", recommendation.low_confidence_message())),
+        ("LowConfidence", low_confidence),
         ("NoPodsMatched", (tracked.pods == 0).then(|| (true, "NoPodsMatched", NO_PODS.into()))),
         ("OOMCeilingReached", sentences("OOMKilled", subjects.iter().filter_map(oom_ceiling))),
         ("RecommendationProvided", Some(provided)),

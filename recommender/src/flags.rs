@@ -12,12 +12,10 @@ use vpa_model::{
 };
 use vpa_service::Service;
 
-const DEFAULT_NAME: &str = "default";
-
 #[derive(Clone, clap::Args)]
 pub struct Flags {
     /// Serve the VPAs whose spec.recommenders has this name; "default" also serves those that name none
-    #[arg(long, default_value = DEFAULT_NAME, value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    #[arg(long, default_value = vpa_api::DEFAULT_RECOMMENDER, value_parser = clap::builder::NonEmptyStringValueParser::new())]
     pub recommender_name: String,
 
     /// The time between passes
@@ -94,10 +92,7 @@ pub enum Storage {
 
 impl Flags {
     pub fn serves(&self, vpa: &Vpa) -> bool {
-        match vpa.recommenders.as_slice() {
-            [] => self.recommender_name == DEFAULT_NAME,
-            names => names.iter().any(|name| *name == self.recommender_name),
-        }
+        vpa.is_served_by(&self.recommender_name)
     }
 
     pub fn workers(&self) -> usize {
@@ -121,7 +116,7 @@ impl Flags {
             (self.min_checkpoints.is_some(), "--min-checkpoints has no effect"),
             (self.settings.humanize_memory, "--humanize-memory is deprecated; use --round-memory-bytes"),
             (
-                self.recommender_name != DEFAULT_NAME && service.uses_default_lease(),
+                self.recommender_name != vpa_api::DEFAULT_RECOMMENDER && service.uses_default_lease(),
                 "This named recommender uses the default recommender's Lease, so only one of them will run. \
                  Set --leader-elect-resource-name",
             ),

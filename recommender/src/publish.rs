@@ -4,9 +4,10 @@ use crate::{
     conditions::conditions,
     plugins,
     recommender::Recommender,
-    tracked::{Context, Past, Presence, Tracked, key},
+    tracked::{Context, Past, Presence, Tracked},
 };
 use vpa_api::{request::ApiError, status::Status};
+use vpa_cluster::watch::Key;
 use vpa_model::{
     amount::Resource,
     estimate::{Shares, Subject},
@@ -14,7 +15,6 @@ use vpa_model::{
     policy::Policy,
     recommendation::{ContainerRecommendation, Recommendation},
     tuning::Tuning,
-    update::ResizeSupport,
 };
 
 impl Recommender {
@@ -22,7 +22,7 @@ impl Recommender {
     pub async fn publish(&self, tracked: &mut Tracked) -> Result<(), ApiError> {
         // Saved first: were a kill forgotten after the pod has been resized for it, it would count twice.
         if let Err(error) = self.save_pressing(tracked).await {
-            tracing::error!(vpa = %key(&tracked.vpa), "Failed to save a checkpoint: {error}");
+            tracing::error!(vpa = %Key::of(&tracked.vpa), "Failed to save a checkpoint: {error}");
         }
         let may_write = tracked.past != Past::Unread && self.cluster.is_fresh() && self.refresh(tracked);
         let Some(endpoint) = self.cluster.served().vpas.filter(|_| may_write) else { return Ok(()) };
@@ -50,7 +50,7 @@ impl Recommender {
         let setting = Setting {
             flag: self.flags.estimators.estimator.as_ref(),
             features: self.service.features(),
-            serves_resize: self.cluster.apis().resize != ResizeSupport::None,
+            serves_resize: self.cluster.apis().serves_resize(),
             restarts: tracked.restarts,
         };
         choose(&tracked.vpa.policy, setting)

@@ -5,7 +5,7 @@ use crate::{
     flags::{Flags, Storage},
     plugins::Plugins,
     telemetry::Telemetry,
-    tracked::{Context, Past, Presence, Tracked, key, kills},
+    tracked::{Context, Past, Presence, Tracked, kills},
 };
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
@@ -139,7 +139,7 @@ impl Recommender {
         let now = Timestamp::now();
         self.edit_entries(|entries| {
             for vpa in vpas {
-                entries.entry(key(&vpa)).or_insert_with(|| Arc::new(Mutex::new(Tracked::new(vpa, now))));
+                entries.entry(Key::of(&vpa)).or_insert_with(|| Arc::new(Mutex::new(Tracked::new(vpa, now))));
             }
         });
         for entry in self.entries() {
@@ -183,7 +183,8 @@ impl Recommender {
 
     async fn forget_expired(&self, tracked: &mut Tracked) -> Result<(), ApiError> {
         let is_sure = tracked.past != Past::Unread && self.cluster.is_fresh();
-        while let Some(index) =
+        // One a pass, so that a VPA with thousands does not hold up everyone's status.
+        if let Some(index) =
             tracked.containers.iter().position(|c| is_sure && c.presence == Presence::Expired)
         {
             self.delete_checkpoint(&tracked.vpa.namespace, tracked.containers[index].saving.slot.as_ref())
@@ -199,7 +200,7 @@ impl Recommender {
             let tracked = entry.lock().await;
             let is_saved = tracked.containers.iter().all(|container| !container.saving.is_due());
             if tracked.retired_for > if is_saved { 0 } else { 3 } {
-                self.edit_entries(|entries| entries.remove(&key(&tracked.vpa)));
+                self.edit_entries(|entries| entries.remove(&Key::of(&tracked.vpa)));
             }
         }
     }
@@ -213,7 +214,7 @@ impl Recommender {
     ) {
         let outcomes = stream::iter(entries).map(async |entry| {
             let tracked = &mut *entry.lock().await;
-            work(tracked).await.err().map(|error| (key(&tracked.vpa), error))
+            work(tracked).await.err().map(|error| (Key::of(&tracked.vpa), error))
         });
         let mut outcomes = outcomes.buffer_unordered(self.flags.workers());
         let (mut failures, mut first) = (0, None);
@@ -242,7 +243,9 @@ impl Recommender {
     pub fn entries_over(&self, namespace: &str, pod: &Pod) -> Vec<Entry> {
         let state = self.cluster.read();
         let vpas = pod.owner.iter().flat_map(|owner| state.vpas_over(namespace, owner));
-        vpas.filter(|vpa| self.flags.serves(vpa)).filter_map(|vpa: &Arc<Vpa>| self.entry(&key(vpa))).collect()
+        vpas.filter(|vpa| self.flags.serves(vpa))
+            .filter_map(|vpa: &Arc<Vpa>| self.entry(&Key::of(vpa)))
+            .collect()
     }
 
     fn edit_entries<T>(&self, edit: impl FnOnce(&mut BTreeMap<Key, Entry>) -> T) -> T {

@@ -81,10 +81,6 @@ impl Context<'_> {
     }
 }
 
-pub fn key(vpa: &Vpa) -> Key {
-    Key { namespace: vpa.namespace.clone(), name: vpa.name.clone() }
-}
-
 impl Tracked {
     pub fn new(vpa: Arc<Vpa>, now: Timestamp) -> Self {
         Self {
@@ -154,7 +150,7 @@ impl Tracked {
         self.backfill = Backfill::Done;
         for container in self.containers.iter_mut().filter(|c| c.history.notes.reset.as_ref() != Some(&token))
         {
-            tracing::info!(vpa = %key(&self.vpa), container = %container.name, "Discarding history as asked");
+            tracing::info!(vpa = %Key::of(&self.vpa), container = %container.name, "Discarding history as asked");
             container.history.discard(token.clone(), now);
             container.saving.save_at_once();
         }
@@ -163,8 +159,7 @@ impl Tracked {
     /// Follows the workload: which containers it has, and which pods are gone.
     pub fn observe(&mut self, workload: &Workload, context: Context) {
         self.pods = workload.pods.iter().filter(|pod| pod.phase != Phase::Pending).count();
-        self.restarts =
-            workload.pods.iter().flat_map(|pod| &pod.containers).any(|c| !c.restarts_for.is_empty());
+        self.restarts = workload.pods.iter().any(|pod| pod.restarts_on_resize());
         self.missing_target = None;
         if let Target::Missing(cause) = &workload.target {
             // It may be back in a moment, so nothing is concluded from its absence.

@@ -44,12 +44,7 @@ impl Facts {
             (None, true) => tracing::info!("The admission controller's heartbeat is fresh"),
             _ => {}
         }
-        let facts = Arc::new(ClusterFacts {
-            resize: self.cluster.apis().resize,
-            node_sizes: self.cluster.read().node_sizes(),
-            webhook_is_silent: silence.is_some(),
-            watching_since: self.watching_since,
-        });
+        let facts = Arc::new(self.cluster.facts(silence.is_some(), self.watching_since));
         *latest = Some((Instant::now(), Arc::clone(&facts)));
         facts
     }

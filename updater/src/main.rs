@@ -8,6 +8,7 @@ mod facts;
 mod flags;
 mod metrics;
 mod pace;
+mod places;
 mod pods;
 mod updater;
 mod usage;

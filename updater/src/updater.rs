@@ -6,6 +6,7 @@ use crate::{
     flags::Flags,
     metrics::{Metrics, Series},
     pace::Pace,
+    places::Places,
     usage::Usage,
     visit::{Report, Urgency},
 };
@@ -36,8 +37,9 @@ pub struct Updater {
     pub metrics: Metrics,
     pub evictions: Pace,
     pub resizes: Pace,
-    /// The VPAs that count against `--max-disrupted-workloads`, by UID.
-    pub disrupted: Mutex<HashSet<Name>>,
+    pub places: Mutex<Places>,
+    /// The UIDs of the VPAs that a pressing visit is waiting for. One is enough, however many pods change.
+    awaited: Mutex<HashSet<Name>>,
     /// By VPA UID. The inner lock lets only one visit to a VPA run at a time.
     memories: Mutex<HashMap<Name, Arc<tokio::sync::Mutex<Memory>>>>,
 }
@@ -64,7 +66,8 @@ pub async fn run(flags: Flags, service: Service) -> anyhow::Result<()> {
         usage: Usage::new(service.client(), flags.updater_interval),
         evictions: Pace::new(&flags),
         resizes: Pace::new(&flags),
-        disrupted: Mutex::default(),
+        places: Mutex::new(Places::new(flags.update.max_disrupted_workloads)),
+        awaited: Mutex::default(),
         memories: Mutex::default(),
         service: service.clone(),
         metrics,
@@ -93,8 +96,10 @@ impl Updater {
         steps.done("ListVPAs");
         self.forget_all_but(&vpas);
         steps.done("ListPods");
+        // A pass that runs out of time must not always leave out the same VPAs.
+        fastrand::shuffle(&mut vpas);
         // Those under way go first: they may free a place for another.
-        vpas.sort_by_cached_key(|vpa| !self.disrupted.lock().contains(&vpa.uid));
+        vpas.sort_by_cached_key(|vpa| !self.places.lock().is_held_by(&vpa.uid));
         steps.done("FilterPods");
         self.facts.no_older_than(Duration::ZERO).await;
         steps.done("AdmissionInit");
@@ -103,9 +108,6 @@ impl Updater {
         let in_time = |_: &Arc<Vpa>| {
             std::future::ready(Instant::now() < deadline && !self.service.shutdown().is_cancelled())
         };
-        // A pass that runs out of time must not always leave out the same VPAs.
-        let under_way = self.disrupted.lock().len().min(vpas.len());
-        fastrand::shuffle(vpas.split_at_mut(under_way).1);
         let visit = async |vpa: Arc<Vpa>| {
             let memory = self.memory(&vpa);
             let mut memory = memory.lock().await;
@@ -119,7 +121,7 @@ impl Updater {
         );
         while let Some(visited) = visits.next().await {
             let Some((vpa, tally, notices)) = visited else { continue };
-            tallies.push((Key { namespace: vpa.namespace.clone(), name: vpa.name.clone() }, tally));
+            tallies.push((Key::of(&vpa), tally));
             outdated.extend(notices.map(|notices| (vpa, notices)));
         }
         self.metrics.publish(&tallies);
@@ -176,8 +178,16 @@ impl Updater {
         urgency: Urgency,
     ) -> futures::future::BoxFuture<'static, ()> {
         Box::pin(async move {
+            let is_pressing = urgency == Urgency::Pressing;
+            if is_pressing && !self.awaited.lock().insert(vpa.uid.clone()) {
+                return;
+            }
             let memory = self.memory(&vpa);
-            self.visit_and_plan_next(&vpa, &mut *memory.lock().await, urgency).await;
+            let mut memory = memory.lock().await;
+            if is_pressing {
+                self.awaited.lock().remove(&vpa.uid);
+            }
+            self.visit_and_plan_next(&vpa, &mut memory, urgency).await;
         })
     }
 
@@ -217,6 +227,6 @@ impl Updater {
     fn forget_all_but(&self, vpas: &[Arc<Vpa>]) {
         let present: HashSet<_> = vpas.iter().map(|vpa| &vpa.uid).collect();
         self.memories.lock().retain(|uid, memory| present.contains(uid) || Arc::strong_count(memory) > 1);
-        self.disrupted.lock().retain(|uid| present.contains(uid));
+        self.places.lock().retain(|uid| present.contains(uid));
     }
 }

@@ -11,5 +11,6 @@ pub mod served;
 pub mod status;
 mod vpa;
 pub mod wire;
+pub mod yaml;
 
-pub use vpa::{Condition, Vpa};
+pub use vpa::{Condition, DEFAULT_RECOMMENDER, Vpa};

@@ -2,9 +2,14 @@
 
 use http::Request;
 use http_body_util::BodyExt;
-use kube::{Client, client::Body, core::Status};
+use kube::{
+    Client,
+    client::{AuthError, Body},
+    config::KubeconfigError,
+    core::Status,
+};
 use serde::de::DeserializeOwned;
-use std::time::Duration;
+use std::{error::Error, time::Duration};
 
 /// Longer than any healthy call, and short enough that a server that hangs is noticed.
 pub const DEADLINE: Duration = Duration::from_secs(30);
@@ -64,12 +69,9 @@ impl Call<'_> {
         ApiError { verb: self.verb, resource: self.resource.to_owned(), failure }
     }
 
-    /// For failures that are not the server's answer. The whole chain of causes is kept.
-    pub fn failed(self, error: &dyn std::error::Error) -> ApiError {
-        let causes = std::iter::successors(Some(error), |error| error.source());
-        let mut causes: Vec<_> = causes.map(ToString::to_string).collect();
-        causes.dedup_by(|cause, effect| effect.contains(cause.as_str()));
-        self.error(Failure::Other(causes.join(": ")))
+    /// For failures that are not the server's answer.
+    pub fn failed(self, error: &(dyn Error + 'static)) -> ApiError {
+        self.error(Failure::Other(describe(error)))
     }
 
     pub fn refused(self, status: Status) -> ApiError {
@@ -97,6 +99,32 @@ impl Call<'_> {
         }
         Ok(bytes)
     }
+}
+
+/// The whole chain of causes, unless one of them would quote a credential.
+pub fn describe(error: &(dyn Error + 'static)) -> String {
+    let causes = std::iter::successors(Some(error), |&error| error.source());
+    causes.clone().find_map(without_credentials).unwrap_or_else(|| {
+        let mut causes: Vec<_> = causes.map(ToString::to_string).collect();
+        causes.dedup_by(|cause, effect| effect.contains(cause.as_str()));
+        causes.join(": ")
+    })
+}
+
+/// kube's words for these hold a plug-in's output, a proxy's login or lines of the kubeconfig.
+fn without_credentials(error: &(dyn Error + 'static)) -> Option<String> {
+    use kube::Error::{ProxyProtocolDisabled, ProxyProtocolUnsupported};
+    Some(match (error.downcast_ref(), error.downcast_ref(), error.downcast_ref()) {
+        (Some(AuthError::AuthExecRun { out, .. }), ..) => {
+            format!("the credential plug-in failed with {}; run it by hand to see why", out.status)
+        }
+        (Some(AuthError::AuthExecParse(_)), ..) => "the credential plug-in printed no ExecCredential".into(),
+        (_, Some(ProxyProtocolDisabled { .. } | ProxyProtocolUnsupported { .. }), _) => {
+            "the proxy's URL must begin with http:// or https://".into()
+        }
+        (.., Some(KubeconfigError::Parse(_))) => "it is not a valid kubeconfig".into(),
+        _ => return None,
+    })
 }
 
 /// A request as kube's builders return it.

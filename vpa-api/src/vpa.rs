@@ -6,11 +6,14 @@ use vpa_model::amount::{Resource, Resources};
 use vpa_model::features::Features;
 use vpa_model::policy::Policy;
 use vpa_model::quantity::{Quantity, Rounding};
-use vpa_model::recommendation::{Companions, ContainerRecommendation, Recommendation};
+use vpa_model::recommendation::{Companions, ContainerRecommendation, Recommendation, SHORT_HISTORY};
 use vpa_model::workload::WorkloadRef;
 
 use crate::rules::{self, Finding, Severity};
 use crate::wire;
+
+/// The recommender of a VPA that names none.
+pub const DEFAULT_RECOMMENDER: &str = "default";
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Vpa {
@@ -74,6 +77,13 @@ impl Vpa {
         }
     }
 
+    pub fn is_served_by(&self, recommender: &str) -> bool {
+        match self.recommenders.as_slice() {
+            [] => recommender == DEFAULT_RECOMMENDER,
+            names => names.iter().any(|name| name == recommender),
+        }
+    }
+
     pub fn condition(&self, kind: &str) -> Option<&Condition> {
         self.conditions.iter().find(|condition| condition.kind == kind)
     }
@@ -117,7 +127,10 @@ fn recommendation(wire: Option<wire::Recommendation>, conditions: &[Condition]) 
     });
     let mut recommendation = Recommendation { containers: containers.collect() };
     recommendation.containers.sort_by(|a, b| a.name.cmp(&b.name));
-    if let Some(low) = conditions.iter().find(|low| low.kind == "LowConfidence" && low.status) {
+    // Upstream's recommender leaves our condition in place for ever, but clears the reason of `RecommendationProvided`.
+    let find = |kind| conditions.iter().find(|condition| condition.kind == kind && condition.status);
+    let is_renewed = find("RecommendationProvided").is_some_and(|provided| provided.reason == SHORT_HISTORY);
+    if let Some(low) = find("LowConfidence").filter(|low| is_renewed || low.reason != SHORT_HISTORY) {
         recommendation.mark_low_confidence(&low.message);
     }
     recommendation
@@ -177,6 +190,20 @@ mod tests {
             ["spec.resourcePolicy.containerPolicies[0].minAllowed[cpu]: \"9e99\" is too large; \
               a quantity must be below 8Ei. No pod is changed until this is fixed"]
         );
+    }
+
+    #[test]
+    fn our_low_confidence_ends_when_another_recommender_writes_the_status() {
+        for (reason, low) in [(SHORT_HISTORY, ResourceSet::BOTH), ("", ResourceSet::default())] {
+            let vpa = decode(json!({"status": {
+                "recommendation": {"containerRecommendations": [{"containerName": "web"}]},
+                "conditions": [
+                    {"type": "LowConfidence", "status": "True", "reason": SHORT_HISTORY},
+                    {"type": "RecommendationProvided", "status": "True", "reason": reason},
+                ],
+            }}));
+            assert_eq!(vpa.recommendation.containers[0].low_confidence, low);
+        }
     }
 
     #[test]

@@ -1,4 +1,4 @@
-//! The handle that daemons hold, and the tasks behind it.
+//! The handle that daemons hold.
 
 use crate::{
     Apis, State,
@@ -8,12 +8,13 @@ use crate::{
     state::Namespace,
     watch::Key,
 };
+use jiff::Timestamp;
 use kube::{Client, core::params::GetParams};
 use parking_lot::{Mutex, RwLock, RwLockReadGuard};
 use std::{sync::Arc, time::Duration};
 use tokio::{
     sync::{Notify, broadcast, watch},
-    time::{Instant, sleep, timeout},
+    time::Instant,
 };
 use vpa_api::{
     Vpa,
@@ -24,12 +25,10 @@ use vpa_model::{
     Name,
     features::Features,
     pod::Pod,
+    update::ClusterFacts,
     workload::{Scope, WorkloadRef},
 };
 
-const DISCOVERY_PERIOD: Duration = Duration::from_secs(10);
-const RETRY_PERIOD: Duration = Duration::from_secs(1);
-const VERSION_PERIOD: Duration = Duration::from_secs(300);
 /// A server that hangs closes no watch, but it does stop answering discovery.
 const LONGEST_SILENCE: Duration = Duration::from_secs(30);
 const LOOKUP_DEADLINE: Duration = Duration::from_secs(2);
@@ -67,11 +66,11 @@ pub(crate) struct Shared {
     pub quota_seen: Notify,
     /// Tells every watch to reconnect.
     pub reconnect: Notify,
-    health: watch::Sender<Vec<(Feed, Health)>>,
-    synced: watch::Sender<bool>,
-    answered: Mutex<Option<Instant>>,
+    pub health: watch::Sender<Vec<(Feed, Health)>>,
+    pub synced: watch::Sender<bool>,
+    pub answered: Mutex<Option<Instant>>,
     changes: broadcast::Sender<Change>,
-    custom_reference: Notify,
+    pub custom_reference: Notify,
 }
 
 impl Cluster {
@@ -108,7 +107,7 @@ impl Cluster {
             .map(|feed| tokio::spawn(feed.run(Arc::clone(&shared), false)));
         let errors =
             futures::future::join_all(lists).await.into_iter().flatten().filter_map(Result::err).collect();
-        shared.refresh_custom_owners().await;
+        shared.refresh_custom_owners(usize::MAX).await;
         Ok((Self(shared), errors))
     }
 
@@ -158,6 +157,12 @@ impl Cluster {
     /// Asks for the CRDs' shape now, as a pass does before it writes.
     pub async fn rediscover(&self) -> Result<Served, ApiError> {
         self.0.discover(false).await.map(|apis| apis.served)
+    }
+
+    /// What the update decision needs to know of the cluster as a whole.
+    pub fn facts(&self, webhook_is_silent: bool, watching_since: Timestamp) -> ClusterFacts {
+        let (resize, node_sizes) = (self.apis().resize, self.read().node_sizes());
+        ClusterFacts { resize, node_sizes, webhook_is_silent, watching_since }
     }
 
     pub fn changes(&self) -> broadcast::Receiver<Change> {
@@ -265,69 +270,6 @@ impl Shared {
     pub fn mark_stale(&self, feed: &Feed) {
         if self.health(feed) == Health::Live {
             self.set_health(feed, Health::Stale);
-        }
-    }
-
-    /// Whatever swallowed a request may have killed the watches too, without closing them.
-    fn doubt_watches_after(&self, error: &ApiError) {
-        if error.status().is_none() {
-            let feeds = self.health.borrow().clone();
-            feeds.iter().for_each(|(feed, _)| self.mark_stale(feed));
-            self.reconnect.notify_waiters();
-        }
-    }
-
-    async fn discover(&self, with_version: bool) -> Result<Apis, ApiError> {
-        let known = *self.apis.borrow();
-        let apis = Apis::discover(&self.client, known.filter(|_| !with_version)).await;
-        *self.answered.lock() = apis.is_ok().then(Instant::now);
-        let apis = apis.inspect_err(|error| self.doubt_watches_after(error))?;
-        if known.is_none_or(|known| known.served.vpas != apis.served.vpas) {
-            match apis.served.vpas {
-                Some(vpas) => {
-                    let with = if vpas.has_status { "with" } else { "without" };
-                    tracing::info!("VPAs are served as {}, {with} /status", vpas.api_version());
-                }
-                None => tracing::warn!("The VerticalPodAutoscaler CRD is not installed; waiting for it"),
-            }
-        }
-        self.apis.send_if_modified(|current| current.replace(apis) != Some(apis));
-        Ok(apis)
-    }
-
-    async fn follow_discovery(self: Arc<Self>) {
-        let mut version_due = Instant::now();
-        let mut failing = false;
-        loop {
-            // An upgrade restarts the server, so the version is read again after any failure.
-            let with_version = failing || version_due <= Instant::now();
-            let result = self.discover(with_version).await;
-            if with_version {
-                version_due = Instant::now() + VERSION_PERIOD;
-            }
-            if let (Err(error), false) = (&result, failing) {
-                tracing::warn!("Retrying: {error}");
-            }
-            failing = result.is_err();
-            let settled = result.is_ok_and(|apis| apis.served.vpas.is_some());
-            sleep(RETRY_PERIOD).await;
-            if settled {
-                // A VPA watch that breaks is the first sign of a changed CRD.
-                let mut health = self.health.subscribe();
-                let broken = health.wait_for(|all| all.contains(&(Feed::Vpas, Health::Stale)));
-                let _ = timeout(DISCOVERY_PERIOD, broken).await;
-            }
-        }
-    }
-
-    async fn follow_custom_owners(self: Arc<Self>) {
-        let listed = |all: &Vec<(Feed, Health)>| all.iter().all(|(_, health)| *health != Health::Starting);
-        let _ = self.health.subscribe().wait_for(listed).await;
-        loop {
-            self.refresh_custom_owners().await;
-            self.synced.send_replace(true);
-            sleep(RETRY_PERIOD / 4).await;
-            let _ = timeout(DISCOVERY_PERIOD / 2, self.custom_reference.notified()).await;
         }
     }
 }

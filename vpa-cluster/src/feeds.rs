@@ -1,4 +1,4 @@
-//! Each watched collection, and the loop that keeps its records current.
+//! Each watched collection, and the records that it leaves.
 
 use crate::{
     Apis, Change, Needs,
@@ -8,15 +8,14 @@ use crate::{
         owner::WireOwner,
         pod::WirePod,
     },
+    follower::Follower,
     state::{Namespace, State},
-    watch::{Event, Key, Source, Wire, is_expired},
+    watch::{Key, Source, Wire},
 };
-use backon::{BackoffBuilder, ExponentialBuilder};
 use futures::future::BoxFuture;
 use std::{
     collections::{BTreeMap, HashSet},
     sync::Arc,
-    time::Duration,
 };
 use vpa_api::{Vpa, request::ApiError, wire::VerticalPodAutoscaler};
 use vpa_model::{
@@ -47,8 +46,8 @@ pub(crate) enum Health {
     Off,
 }
 
-/// Where a built-in kind is served.
-pub(crate) fn endpoint(kind: &Kind) -> Option<(&'static str, &'static str)> {
+/// The API version and plural under which a built-in kind is served.
+pub fn endpoint(kind: &Kind) -> Option<(&'static str, &'static str)> {
     Some(match kind {
         Kind::Deployment => ("apps/v1", "deployments"),
         Kind::ReplicaSet => ("apps/v1", "replicasets"),
@@ -74,7 +73,7 @@ impl Feed {
     }
 
     /// What is lost without this feed, if the daemons can do without it.
-    fn optional(&self) -> Option<&'static str> {
+    pub fn optional(&self) -> Option<&'static str> {
         match self {
             Self::Quotas => Some("only the first-pod rule protects against a quota"),
             Self::Hpas => Some("conflicts with HorizontalPodAutoscalers go unnoticed"),
@@ -83,7 +82,7 @@ impl Feed {
         }
     }
 
-    fn source(&self, apis: &Apis, namespace: Option<&str>) -> Option<Source> {
+    pub fn source(&self, apis: &Apis, namespace: Option<&str>) -> Option<Source> {
         let vpas = apis.served.vpas.map(|endpoint| (endpoint.api_version(), endpoint.plural));
         let (api_version, plural) = match self {
             Self::Vpas => vpas.as_ref().map(|(api_version, plural)| (api_version.as_str(), *plural))?,
@@ -106,7 +105,7 @@ impl Feed {
         })
     }
 
-    fn keys(&self, state: &State) -> HashSet<Key> {
+    pub fn keys(&self, state: &State) -> HashSet<Key> {
         let names = |namespace: &Namespace| -> Vec<Name> {
             match self {
                 Self::Vpas => namespace.vpas.keys().cloned().collect(),
@@ -142,10 +141,20 @@ impl Feed {
         }
         match self.clone() {
             Self::Vpas => of(self, shared, follow, store_vpa),
-            Self::Pods { .. } => of(self, shared, follow, store_pod),
+            Self::Pods { finished: false } => {
+                of(self, shared, follow, |shared, key, wire: Option<WirePod>| {
+                    store_pod(shared, key, wire.map(WirePod::into_pod));
+                })
+            }
+            // These are the recommender's, which changes no pod and so needs no UID.
+            Self::Pods { finished: true } => {
+                of(self, shared, follow, |shared, key, wire: Option<WirePod>| {
+                    store_pod(shared, key, wire.map(|wire| Pod { uid: Name::default(), ..wire.into_pod() }));
+                })
+            }
             Self::Owners(kind) => of(self, shared, follow, move |shared, key, wire: Option<WireOwner>| {
                 let (name, owner) =
-                    (WorkloadRef { kind: kind.clone(), name: key.name }, wire.map(WireOwner::into_owner));
+                    (WorkloadRef::of(kind.clone(), key.name), wire.map(WireOwner::into_owner));
                 let parent = owner.as_ref().and_then(|owner| owner.parent.clone());
                 if shared.edit(&key.namespace, |all| all.owners.set(name, owner)).is_none() {
                     shared.note_reference(parent.as_ref());
@@ -190,8 +199,8 @@ fn store_vpa(shared: &Shared, key: Key, wire: Option<VerticalPodAutoscaler>) {
 }
 
 /// A pod that has no owner can have no VPA.
-fn store_pod(shared: &Shared, key: Key, wire: Option<WirePod>) {
-    let pod = wire.map(WirePod::into_pod).filter(|pod| pod.owner.is_some());
+fn store_pod(shared: &Shared, key: Key, pod: Option<Pod>) {
+    let pod = pod.filter(|pod| pod.owner.is_some());
     let (old, pod) = shared.edit(&key.namespace, |all| {
         let pod = pod.map(|pod| Arc::new(all.sharing_with_siblings(pod)));
         (all.set_pod(key.name, pod.clone()), pod)
@@ -215,129 +224,4 @@ fn store_quota(shared: &Shared, key: Key, wire: Option<WireQuota>) {
         shared.quota_seen.notify_one();
     }
     shared.edit(&key.namespace, |all| set(&mut all.quotas, key.name, quota));
-}
-
-type Store<W> = Box<dyn Fn(&Shared, Key, Option<W>) + Send + Sync>;
-
-struct Follower<W> {
-    feed: Feed,
-    shared: Arc<Shared>,
-    store: Store<W>,
-}
-
-impl<W: Wire> Follower<W> {
-    fn source(&self, apis: Option<Apis>) -> Option<Source> {
-        self.feed.source(&apis?, self.shared.scope.namespace())
-    }
-
-    fn apply(&self, event: Event<W>) -> Key {
-        let (key, wire) = match event {
-            Event::Applied(wire) => (wire.key(), Some(wire)),
-            Event::Deleted(key) => (key, None),
-        };
-        if key.namespace.is_empty() || self.shared.scope.contains(&key.namespace) {
-            (self.store)(&self.shared, key.clone(), wire);
-        }
-        key
-    }
-
-    /// Records are replaced one by one, so that memory does not double and readers see no gap.
-    async fn list(&self, source: &Source) -> Result<Name, ApiError> {
-        let mut unseen = self.feed.keys(&self.shared.state.read());
-        let version = source.list(&self.shared.client, |event| _ = unseen.remove(&self.apply(event))).await?;
-        unseen.into_iter().for_each(|key| drop(self.apply(Event::Deleted(key))));
-        Ok(version)
-    }
-
-    async fn list_once(&self) -> Result<(), ApiError> {
-        let apis = *self.shared.apis.borrow();
-        match self.source(apis) {
-            Some(source) => self.list(&source).await.map(drop),
-            None => Ok(()),
-        }
-    }
-
-    /// Starts over whenever the collection is served in another way.
-    async fn follow(&self) -> Result<(), ApiError> {
-        let mut apis = self.shared.apis.subscribe();
-        let shape = |apis: Option<Apis>| {
-            (self.source(apis), apis.and_then(|apis| apis.served.vpas).filter(|_| self.feed == Feed::Vpas))
-        };
-        loop {
-            let current = shape(*apis.borrow_and_update());
-            let keep_up = async {
-                match &current.0 {
-                    Some(source) => self.keep_up(source).await,
-                    None => std::future::pending().await,
-                }
-            };
-            tokio::select! {
-                () = keep_up => {}
-                _ = async { apis.wait_for(|apis| shape(*apis) != current).await.map(drop) } => {}
-            }
-            self.shared.mark_stale(&self.feed);
-        }
-    }
-
-    async fn keep_up(&self, source: &Source) {
-        let shared = &self.shared;
-        let longest = Duration::from_secs(if self.feed.optional().is_some() { 20 } else { 5 });
-        let retries = ExponentialBuilder::new()
-            .with_min_delay(Duration::from_millis(100))
-            .with_max_delay(longest)
-            .with_jitter()
-            .without_max_times();
-        let mut delays = retries.build();
-        let (mut version, mut complaint) = (None, None);
-        loop {
-            let began = tokio::time::Instant::now();
-            let result = async {
-                let version = match &mut version {
-                    Some(version) => version,
-                    unknown => unknown.insert(self.list(source).await?),
-                };
-                let connected = || {
-                    shared.set_health(&self.feed, Health::Live);
-                    if complaint.take().is_some() {
-                        tracing::info!("Watching {} again", source.plural);
-                    }
-                };
-                tokio::select! {
-                    ended = source.watch(&shared.client, version, connected, |event| drop(self.apply(event))) => ended,
-                    () = shared.reconnect.notified() => Ok(()),
-                }
-            };
-            let result = result.await;
-            if began.elapsed() > longest {
-                delays = retries.build();
-            }
-            if let Err(error) = result {
-                if is_expired(&error) || error.is_not_permitted() || error.is_not_found() {
-                    version = None;
-                }
-                self.handle(&error, &mut complaint);
-            }
-            tokio::time::sleep(delays.next().unwrap_or(longest)).await;
-        }
-    }
-
-    /// Says each problem once.
-    fn handle(&self, error: &ApiError, complaint: &mut Option<String>) {
-        let message = match self.feed.optional().filter(|_| error.is_not_permitted()) {
-            Some(loss) => {
-                let keys = self.feed.keys(&self.shared.state.read());
-                keys.into_iter().for_each(|key| drop(self.apply(Event::Deleted(key))));
-                self.shared.set_health(&self.feed, Health::Off);
-                format!("No permission to list and watch {}, so {loss}", error.resource)
-            }
-            None => {
-                self.shared.mark_stale(&self.feed);
-                format!("Retrying: {error}")
-            }
-        };
-        if !is_expired(error) && complaint.as_ref() != Some(&message) {
-            tracing::warn!("{message}");
-            *complaint = Some(message);
-        }
-    }
 }

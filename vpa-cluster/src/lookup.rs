@@ -6,7 +6,7 @@ use crate::{
         Meta, controller,
         owner::{Owner, Template},
     },
-    feeds::endpoint,
+    feeds::{Feed, Health, endpoint},
     state::Namespace,
 };
 use futures::{
@@ -22,7 +22,7 @@ use std::{
     sync::Arc,
     time::Duration,
 };
-use tokio::time::Instant;
+use tokio::time::{Instant, sleep, timeout};
 use vpa_api::{
     request::{ApiError, Call, get, send},
     served::{collection, resources},
@@ -35,6 +35,11 @@ use vpa_model::{
 const KEEP_FOUND: Duration = Duration::from_secs(300);
 const KEEP_MISSING: Duration = Duration::from_secs(15);
 const AT_ONCE: usize = 4;
+/// Tenants choose the names, and all namespaces share the client's rate limit.
+const AT_ONCE_IN_A_NAMESPACE: usize = 8;
+const IN_A_NAMESPACE_EACH_REFRESH: usize = 250;
+const REFRESH_PERIOD: Duration = Duration::from_secs(5);
+const SHORTEST_PAUSE: Duration = Duration::from_millis(250);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Found {
@@ -90,6 +95,13 @@ struct ScaleStatus {
     selector: Option<String>,
 }
 
+/// Groups and owners' names are a tenant's text, and go into a path.
+fn is_name(text: &str) -> bool {
+    text.len() <= 253
+        && text.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".-_:".contains(&byte))
+}
+
 impl Namespace {
     pub fn has_custom_target(&self) -> bool {
         self.vpas.workloads().any(|target| target.kind.custom().is_some())
@@ -106,10 +118,21 @@ impl Namespace {
 }
 
 impl Shared {
+    pub async fn follow_custom_owners(self: Arc<Self>) {
+        let listed = |all: &Vec<(Feed, Health)>| all.iter().all(|(_, health)| *health != Health::Starting);
+        let _ = self.health.subscribe().wait_for(listed).await;
+        loop {
+            self.refresh_custom_owners(IN_A_NAMESPACE_EACH_REFRESH).await;
+            self.synced.send_replace(true);
+            sleep(SHORTEST_PAUSE).await;
+            let _ = timeout(REFRESH_PERIOD, self.custom_reference.notified()).await;
+        }
+    }
+
     /// Looks up what is wanted and unknown or old, and forgets what is no longer wanted.
-    pub async fn refresh_custom_owners(self: &Arc<Self>) {
+    pub async fn refresh_custom_owners(self: &Arc<Self>, most_in_a_namespace: usize) {
         // Each round can reveal the owners one level up.
-        let mut tried = HashSet::new();
+        let mut tried = HashMap::<Name, HashSet<WorkloadRef>>::new();
         for _ in 0..crate::query::MAX_OWNER_DEPTH {
             let (mut due, mut unwanted) = (Vec::new(), Vec::new());
             let now = Instant::now();
@@ -131,7 +154,10 @@ impl Shared {
             for (namespace, owner) in unwanted {
                 self.edit(&namespace, |all| (all.lookups.remove(&owner), all.owners.set(owner, None)));
             }
-            due.retain(|key| tried.insert(key.clone()));
+            due.retain(|(namespace, owner)| {
+                let tried = tried.entry(namespace.clone()).or_default();
+                tried.len() < most_in_a_namespace && tried.insert(owner.clone())
+            });
             if due.is_empty() {
                 return;
             }
@@ -141,13 +167,25 @@ impl Shared {
     }
 
     /// One GET, shared by all who ask meanwhile. `None` is a failure, which is never remembered.
-    pub fn look_up(
-        self: &Arc<Self>,
-        namespace: Name,
-        owner: WorkloadRef,
-    ) -> impl Future<Output = Answer> + use<> {
+    pub async fn look_up(self: &Arc<Self>, namespace: Name, owner: WorkloadRef) -> Answer {
         let key = (namespace, owner);
+        loop {
+            match self.begin_look_up(&key) {
+                Ok(own) => return own.await,
+                Err(ahead) => drop(ahead.await),
+            }
+        }
+    }
+
+    /// `Err` is another lookup to wait for, since the namespace has too many.
+    fn begin_look_up(self: &Arc<Self>, key: &(Name, WorkloadRef)) -> Result<PendingAnswer, PendingAnswer> {
         let mut in_flight = self.lookups.in_flight.lock();
+        let mut neighbours = in_flight.iter().filter(|((namespace, _), _)| *namespace == key.0);
+        if let Some((_, ahead)) = neighbours.nth(AT_ONCE_IN_A_NAMESPACE - 1)
+            && !in_flight.contains_key(key)
+        {
+            return Err(ahead.clone());
+        }
         let start = || {
             let (shared, key) = (Arc::clone(self), key.clone());
             // A task of its own finishes even if everyone who asked gives up.
@@ -158,19 +196,23 @@ impl Shared {
             });
             task.map(|joined| joined.ok().flatten()).boxed().shared()
         };
-        in_flight.entry(key.clone()).or_insert_with(start).clone()
+        Ok(in_flight.entry(key.clone()).or_insert_with(start).clone())
     }
 
     async fn fetch_and_store(&self, namespace: &Name, owner: &WorkloadRef) -> Answer {
         let answer = match endpoint(&owner.kind) {
+            _ if !is_name(&owner.name) => Ok((Found::No, None)),
             Some((api_version, plural)) => self
                 .metadata(api_version, plural, namespace, owner)
                 .await
                 .map(|owner| (Found::Yes, Some(owner))),
             None => self.fetch_custom(namespace, owner).await,
         };
-        let (found, record) =
-            answer.inspect_err(|error| tracing::warn!("Cannot look up {namespace}/{owner}: {error}")).ok()?;
+        let complain = |error: &ApiError| {
+            let owner = owner.to_string().escape_debug().to_string();
+            tracing::warn!("Cannot look up {namespace}/{owner:.400}: {error}");
+        };
+        let (found, record) = answer.inspect_err(complain).ok()?;
         // Only its watch stores a built-in owner, since only the watch would ever remove it.
         if owner.kind.custom().is_some() {
             let keep =
@@ -259,12 +301,7 @@ impl Shared {
     }
 
     async fn discover_kind(&self, kind: &Kind) -> Result<Option<CustomKind>, ApiError> {
-        // The group is a tenant's text, and goes into a path.
-        let is_group = |group: &str| {
-            group.starts_with(|c: char| c.is_ascii_alphanumeric())
-                && group.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".-".contains(&byte))
-        };
-        let Some((kind, group)) = kind.custom().filter(|(_, group)| is_group(group)) else { return Ok(None) };
+        let Some((kind, group)) = kind.custom().filter(|(_, group)| is_name(group)) else { return Ok(None) };
         let path = format!("/apis/{group}");
         let group: APIGroup =
             match send(&self.client, Call { verb: "get", resource: &path }, get(&path)).await {

@@ -57,7 +57,7 @@ impl Namespace {
         let siblings = pod.owner.iter().flat_map(|owner| self.pods.at(owner));
         let twin = siblings.take(SIBLINGS_COMPARED).find(|sibling| sibling.containers == pod.containers);
         if let Some(twin) = twin {
-            (pod.owner, pod.containers) = (twin.owner.clone(), twin.containers.clone());
+            pod.containers = twin.containers.clone();
         }
         pod
     }

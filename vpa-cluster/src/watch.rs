@@ -15,8 +15,11 @@ use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::value::RawValue;
 use std::time::Duration;
 use vpa_api::{
+    Vpa,
+    checkpoint::Stored,
     items::Items,
     request::{self, ApiError, Call, Failure},
+    served::Endpoint,
 };
 use vpa_model::Name;
 
@@ -41,6 +44,21 @@ pub struct Key {
     pub name: Name,
 }
 
+impl Key {
+    pub fn new(namespace: &Name, name: &Name) -> Self {
+        Self { namespace: namespace.clone(), name: name.clone() }
+    }
+
+    pub fn of(vpa: &Vpa) -> Self {
+        Self::new(&vpa.namespace, &vpa.name)
+    }
+
+    /// The VPA that a checkpoint belongs to.
+    pub fn owning(stored: &Stored) -> Self {
+        Self::new(&stored.metadata.namespace, &stored.spec.vpa_object_name)
+    }
+}
+
 impl std::fmt::Display for Key {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{}/{}", self.namespace, self.name)
@@ -53,9 +71,9 @@ pub trait Wire: DeserializeOwned + Send {
     fn resource_version(&self) -> &str;
 }
 
-impl Wire for vpa_api::checkpoint::Stored {
+impl Wire for Stored {
     fn key(&self) -> Key {
-        Key { namespace: self.metadata.namespace.clone(), name: self.metadata.name.clone() }
+        Key::new(&self.metadata.namespace, &self.metadata.name)
     }
 
     fn resource_version(&self) -> &str {
@@ -93,6 +111,10 @@ struct Line<'a> {
 }
 
 impl Source {
+    pub fn of(endpoint: Endpoint, namespace: Option<Name>) -> Self {
+        Self { api_version: endpoint.api_version(), plural: endpoint.plural, namespace, field_selector: None }
+    }
+
     fn collection(&self) -> kube::core::Request {
         vpa_api::served::collection(&self.api_version, self.plural, self.namespace.as_deref())
     }

@@ -85,6 +85,20 @@ impl Histogram {
         }
     }
 
+    /// For two that grew apart from one past, which must not count twice: each bucket gets the larger weight.
+    pub fn unite(&mut self, mut other: Self, half_life: Duration) {
+        if !other.is_empty() {
+            self.move_reference(other.reference, millis(half_life));
+            other.move_reference(self.reference, millis(half_life));
+            for (bucket, weight) in other.buckets() {
+                let own = bucket.checked_sub(self.first).and_then(|index| self.weights.get(index));
+                let lacking = (weight - own.unwrap_or(&0.0)).max(0.0);
+                self.raise(bucket, lacking);
+                self.total += lacking;
+            }
+        }
+    }
+
     /// The end of the first bucket at which `fraction` of the weight has been seen.
     pub fn percentile(&self, fraction: f64) -> Option<f64> {
         let last = self.first + self.weights.len().checked_sub(1)?;

@@ -193,12 +193,37 @@ impl History {
         if let Some(span) = earlier.span {
             self.cover(span, earlier.samples);
         }
-        match (&mut self.adaptive, earlier.adaptive) {
-            (Some(own), Some(earlier)) => own.prepend(*earlier),
-            (own, earlier) => *own = own.take().or(earlier),
+        self.keep_highest(earlier.adaptive, earlier.oom, earlier.kills_counted);
+    }
+
+    /// Takes in what another recommender saw after both had loaded the same checkpoint.
+    pub fn unite(&mut self, mut other: Self, tuning: &Tuning) {
+        for theirs in &other.streams {
+            match self.find(theirs.pod).map(|index| &mut self.streams[index]) {
+                Ok(own) if own.interval_end == theirs.interval_end => own.peak = own.peak.max(theirs.peak),
+                _ => theirs.add_peak_to(&mut other.closed_peaks, tuning),
+            }
         }
-        self.oom = self.oom.take().into_iter().chain(earlier.oom).max_by_key(|oom| oom.wanted);
-        self.kills_counted = self.kills_counted.max(earlier.kills_counted);
+        self.cpu.unite(other.cpu, tuning.half_life(Resource::Cpu));
+        self.closed_peaks.unite(other.closed_peaks, tuning.half_life(Resource::Memory));
+        if let Some(span) = other.span {
+            self.cover(span, other.samples.saturating_sub(self.samples));
+        }
+        self.keep_highest(other.adaptive, other.oom, other.kills_counted);
+    }
+
+    fn keep_highest(
+        &mut self,
+        adaptive: Option<Box<Adaptive>>,
+        oom: Option<Box<OomEvidence>>,
+        kills_counted: Option<Timestamp>,
+    ) {
+        match (&mut self.adaptive, adaptive) {
+            (Some(own), Some(other)) => own.prepend(*other),
+            (own, other) => *own = own.take().or(other),
+        }
+        self.oom = self.oom.take().into_iter().chain(oom).max_by_key(|oom| oom.wanted);
+        self.kills_counted = self.kills_counted.max(kills_counted);
     }
 
     /// Forgets everything up to `now`, kills that pods still show included.

@@ -114,4 +114,18 @@ mod tests {
             ]
         );
     }
+
+    proptest::proptest! {
+        #[test]
+        fn any_value_is_reported_or_in_range(value in r"\s?(-?[0-9]{0,3}[.,]?[0-9]{0,3}(e-?[0-9]{1,3}|%|Mi|\PC)?|NaN|inf)") {
+            let keys = [TARGET_CPU_PERCENTILE, MARGIN_FRACTION, MAX_MEMORY_LIMIT];
+            let (read, bad) = Overrides::parse(keys.map(|key| (key, value.as_str())));
+            let in_range = [
+                read.target_cpu_percentile.is_some_and(|fraction| (0.0..=1.0).contains(&fraction)),
+                read.margin_fraction.is_some_and(|fraction| (0.0..=10.0).contains(&fraction)),
+                read.max_limit.memory.is_some_and(|bytes| bytes.0 >= 0),
+            ];
+            proptest::prop_assert_eq!(keys.map(|key| bad.iter().all(|bad| bad.key != key)), in_range);
+        }
+    }
 }

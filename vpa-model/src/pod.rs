@@ -114,6 +114,9 @@ pub struct Trial {
     pub newest_pod: Timestamp,
     /// The total requests of the evicted pod.
     pub requests: Resources,
+    /// How many were live, which stands in for a replica count that the owner does not give.
+    #[serde(default)]
+    pub pods: usize,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -242,6 +245,10 @@ impl Pod {
 
     pub fn is_live(&self) -> bool {
         !self.terminating && !self.is_finished()
+    }
+
+    pub fn restarts_on_resize(&self) -> bool {
+        self.containers.iter().any(|container| !container.restarts_for.is_empty())
     }
 
     pub fn container(&self, name: &str) -> Option<&Container> {

@@ -85,6 +85,9 @@ impl Companions {
     }
 }
 
+/// The reason of `LowConfidence`, and of `RecommendationProvided` for as long as that applies.
+pub const SHORT_HISTORY: &str = "ShortHistory";
+
 const LOW_CONFIDENCE_LEAD: &str = "Requests are raised but not lowered while history is short: ";
 const LOW_CONFIDENCE_REMEDY: &str = ". The recommender's --low-confidence-* flags set how long.";
 

@@ -1,7 +1,8 @@
 //! Names for the objects that own pods, and the namespaces that a daemon serves.
 
 use crate::Name;
-use std::fmt;
+use internment::ArcIntern;
+use std::{fmt, ops::Deref};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Kind {
@@ -59,16 +60,31 @@ impl Kind {
     }
 }
 
-/// A VPA's target or a pod's owner, within a namespace.
+/// A VPA's target or a pod's owner, within a namespace. Its pods, children and indexes all share one copy.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct WorkloadRef {
+pub struct WorkloadRef(ArcIntern<KindAndName>);
+
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct KindAndName {
     pub kind: Kind,
     pub name: Name,
 }
 
 impl WorkloadRef {
     pub fn new(api_version: &str, kind: &str, name: &str) -> Self {
-        Self { kind: Kind::new(api_version, kind), name: name.into() }
+        Self::of(Kind::new(api_version, kind), name.into())
+    }
+
+    pub fn of(kind: Kind, name: Name) -> Self {
+        Self(ArcIntern::new(KindAndName { kind, name }))
+    }
+}
+
+impl Deref for WorkloadRef {
+    type Target = KindAndName;
+
+    fn deref(&self) -> &KindAndName {
+        &self.0
     }
 }
 

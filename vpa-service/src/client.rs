@@ -53,13 +53,7 @@ impl ClientFlags {
             return Config::incluster().context("not running in a pod, and no --kubeconfig was given");
         }
         let cannot_use = || format!("cannot use --kubeconfig={}", self.kubeconfig.display());
-        let file = Kubeconfig::read_from(&self.kubeconfig)
-            .map_err(|error| match error {
-                // The parser quotes the lines around the fault, which may hold a token.
-                kube::config::KubeconfigError::Parse(_) => anyhow::anyhow!("it is not a valid kubeconfig"),
-                other => anyhow::anyhow!("{other}"),
-            })
-            .with_context(cannot_use)?;
+        let file = Kubeconfig::read_from(&self.kubeconfig).map_err(printable).with_context(cannot_use)?;
         Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await.with_context(cannot_use)
     }
 
@@ -68,6 +62,11 @@ impl ClientFlags {
         let burst = NonZeroU32::new(self.kube_api_burst.ceil() as u32).unwrap_or(ZERO_BURST);
         Some(Quota::with_period(Duration::try_from_secs_f64(qps.recip()).ok()?)?.allow_burst(burst))
     }
+}
+
+/// One of kube's errors, with no credential in it.
+pub fn printable(error: impl std::error::Error + 'static) -> anyhow::Error {
+    anyhow::anyhow!(vpa_api::request::describe(&error))
 }
 
 pub(crate) async fn connect(
@@ -83,7 +82,7 @@ pub(crate) async fn connect(
     config.headers.push((USER_AGENT, agent.try_into()?));
     let namespace = config.default_namespace.clone();
     let gate = Arc::new(Gate {
-        inner: Client::try_from(config).context("cannot set up the Kubernetes client")?,
+        inner: Client::try_from(config).map_err(printable).context("cannot set up the Kubernetes client")?,
         limiter: flags.quota().map(RateLimiter::direct),
         fence,
         requests: metrics.counter(

@@ -24,6 +24,7 @@ mod reference;
 mod service;
 
 pub use admin::listen;
+pub use client::printable;
 pub use component::Component;
 pub use flags::{ScopeFlags, parse_namespace};
 pub use metrics::{Metrics, Steps};

@@ -6,7 +6,7 @@ use tracing::level_filters::LevelFilter;
 use tracing_subscriber::{filter::Targets, fmt, prelude::*};
 
 /// Their errors reach our own messages, and some of their lines hold whole objects, Secrets included.
-const LIBRARIES: [&str; 7] = ["h2", "hyper", "kube_client", "kube_runtime", "rustls", "tonic", "tower"];
+const LIBRARIES: [&str; 6] = ["h2", "hyper", "kube_client", "rustls", "tonic", "tower"];
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
 pub(crate) enum Format {

@@ -1,9 +1,8 @@
 //! The only module that calls `rustls-pemfile`, which is no longer developed.
 
 use anyhow::Context;
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
 use jiff::Timestamp;
+use pem::{EncodeConfig, LineEnding, Pem};
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 
 /// At least one certificate.
@@ -18,16 +17,9 @@ pub fn private_key(mut pem: &[u8]) -> anyhow::Result<PrivateKeyDer<'static>> {
 }
 
 pub fn write<'a>(certificates: impl IntoIterator<Item = &'a CertificateDer<'static>>) -> Vec<u8> {
-    let mut pem = Vec::new();
-    for certificate in certificates {
-        pem.extend(b"-----BEGIN CERTIFICATE-----\n");
-        for line in STANDARD.encode(certificate).as_bytes().chunks(64) {
-            pem.extend(line);
-            pem.push(b'\n');
-        }
-        pem.extend(b"-----END CERTIFICATE-----\n");
-    }
-    pem
+    let config = EncodeConfig::new().set_line_ending(LineEnding::LF);
+    let encode = |der: &CertificateDer| pem::encode_config(&Pem::new("CERTIFICATE", der.to_vec()), config);
+    certificates.into_iter().flat_map(|der| encode(der).into_bytes()).collect()
 }
 
 /// The first and last moments at which a certificate is valid.

@@ -10,6 +10,7 @@ use jiff::Timestamp;
 use k8s_openapi::ByteString;
 use k8s_openapi::api::admissionregistration::v1::{MutatingWebhook, MutatingWebhookConfiguration};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use kube::ResourceExt;
 use rustls::pki_types::CertificateDer;
 use serde_json::{Value, json};
 use tracing::{info, warn};
@@ -23,6 +24,8 @@ pub use flags::RegistrationFlags;
 
 const WEBHOOK: &str = "vpa.k8s.io";
 const NAMESPACE_NAME: &str = "kubernetes.io/metadata.name";
+/// The annotation that tells the rule of our flags from those that others have added.
+const OUR_RULE: &str = "vpa-rs/namespace-rule";
 
 pub struct Registration {
     object: Object<MutatingWebhookConfiguration>,
@@ -90,7 +93,7 @@ impl Registration {
         let bundle = tls::including(authorities, present.map_or(&[], |pem| &pem.0), Timestamp::now());
 
         let mut wanted = if self.pending {
-            self.configuration(ours)
+            self.configuration(ours, found.as_ref().and_then(|found| found.annotations().get(OUR_RULE)))
         } else {
             ours.with_context(|| {
                 format!("no MutatingWebhookConfiguration {} has {WEBHOOK}", self.object.name)
@@ -114,7 +117,7 @@ impl Registration {
     }
 
     /// The fields that our flags decide. In a patch, the null removes the other kind of address.
-    fn configuration(&self, present: Option<&MutatingWebhook>) -> Value {
+    fn configuration(&self, present: Option<&MutatingWebhook>, our_rule: Option<&String>) -> Value {
         let flags = &self.flags;
         let service = json!({"name": flags.webhook_service, "namespace": self.namespace});
         let namespaces = match &self.scope {
@@ -126,7 +129,12 @@ impl Registration {
         };
         let mut namespace_rules =
             expressions(present.and_then(|present| present.namespace_selector.as_ref()));
-        namespace_rules.retain(|rule| rule["key"] != NAMESPACE_NAME);
+        match our_rule.and_then(|rule| serde_json::from_str::<Value>(rule).ok()) {
+            Some(ours) => namespace_rules.retain(|rule| *rule != ours),
+            // Upstream makes the object anew at each start, so such a rule in its one is from its flags.
+            None => namespace_rules.retain(|rule| rule["key"] != NAMESPACE_NAME),
+        }
+        let annotations = json!({OUR_RULE: json!(namespaces).to_string()});
         namespace_rules.extend(namespaces);
 
         // Were our own pods refused while we are down, we could never come back.
@@ -138,7 +146,7 @@ impl Registration {
         json!({
             "apiVersion": "admissionregistration.k8s.io/v1",
             "kind": "MutatingWebhookConfiguration",
-            "metadata": {"name": self.object.name, "labels": flags.webhook_labels},
+            "metadata": {"name": self.object.name, "labels": flags.webhook_labels, "annotations": annotations},
             "webhooks": [{
                 "name": WEBHOOK,
                 "admissionReviewVersions": ["v1"],

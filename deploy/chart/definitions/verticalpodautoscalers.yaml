@@ -1,4 +1,4 @@
-# Generated from vpa-api by `make crds`.
+# Generated from vpa-api by `make generate`.
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:

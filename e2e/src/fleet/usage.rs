@@ -57,7 +57,8 @@ impl Past {
         let (mut history, tuning) =
             (History::default(), Tuning::new(settings, policy, CONTAINERS[container]));
         let keys: Vec<_> = pods.iter().map(|pod| PodKey::new(pod)).collect();
-        for time in (0..=HOURS).rev().map(|hours| now - HOUR * hours) {
+        // Workloads began at different times of day, so their memory intervals do not all end at once.
+        for time in (0..=HOURS + workload as u32 % 24).rev().map(|hours| now - HOUR * hours) {
             for (pod, key) in keys.iter().enumerate() {
                 let sample = Sample { count: 60, ..Sample::new(time, at(workload, container, pod, time)) };
                 history.add(*key, sample, &tuning);

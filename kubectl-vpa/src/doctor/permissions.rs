@@ -12,7 +12,6 @@ use vpa_api::{
     request::{ApiError, Call, send},
     served::{CHECKPOINTS, GROUP, VPAS, collection},
 };
-use vpa_model::update::ResizeSupport;
 use vpa_service::Component;
 
 const READ: &[&str] = &["list", "watch"];
@@ -126,9 +125,11 @@ fn needs(survey: &Survey, daemon: &Daemon, settings: &Settings) -> Vec<Need> {
         name: Some(name.to_owned()),
         ..need(verbs, LEASES, "leases")
     };
-    let mut needs = vec![need(READ, GROUP, VPAS), need(READ, "", "replicationcontrollers")];
-    needs.extend(["deployments", "replicasets", "statefulsets", "daemonsets"].map(|r| need(READ, "apps", r)));
-    needs.extend(["jobs", "cronjobs"].map(|resource| need(READ, "batch", resource)));
+    let mut needs = vec![need(READ, GROUP, VPAS)];
+    for (api_version, plural) in vpa_model::workload::Kind::BUILT_IN.iter().filter_map(vpa_cluster::endpoint)
+    {
+        needs.push(need(READ, api_version.split_once('/').map_or("", |(group, _)| group), plural));
+    }
     let (apis, heartbeat) = (survey.cluster.apis(), settings.heartbeat.heartbeat(&daemon.namespace));
     match daemon.component {
         Component::Recommender => {
@@ -144,12 +145,17 @@ fn needs(survey: &Survey, daemon: &Daemon, settings: &Settings) -> Vec<Need> {
         Component::Updater => {
             needs.extend([need(READ, "", "pods"), need(READ, "", "limitranges")]);
             needs.push(need(&["create"], "", "pods/eviction"));
-            needs.extend((apis.resize != ResizeSupport::None).then(|| need(&["patch"], "", "pods/resize")));
+            needs.extend(daemon.is_ours().then(|| need(&["get"], GROUP, VPAS)));
+            needs.extend(apis.serves_resize().then(|| need(&["patch"], "", "pods/resize")));
             needs.extend(heartbeat.map(|beat| lease(&["get"], &beat.namespace, &beat.name)));
             let optional = [
                 ("its reasons are not shown as events", need(&["create", "patch"], "", "events")),
                 ("only the first-pod rule protects against a quota", need(READ, "", "resourcequotas")),
                 ("HPA conflicts go unnoticed", need(READ, "autoscaling", "horizontalpodautoscalers")),
+                (
+                    "a size that no node can hold goes unnoticed",
+                    Need { namespace: None, ..need(READ, "", "nodes") },
+                ),
                 ("a memory limit is never lowered in place", need(&["get"], "metrics.k8s.io", "pods")),
             ];
             let optional = optional.into_iter().filter(|_| daemon.is_ours());

@@ -8,14 +8,13 @@ use serde::{Serialize, Serializer};
 use std::collections::BTreeMap;
 use vpa_model::{
     Name,
-    amount::{Resource, ResourceSet, Units},
+    amount::{Resource, Units},
     classic,
     estimate::{Shares, Step, Subject},
     estimator::{Estimator, Setting, choose},
     recommendation::ContainerRecommendation,
     time::{elapsed, human},
     tuning::Tuning,
-    update::ResizeSupport,
 };
 use vpa_service::Component;
 
@@ -66,12 +65,11 @@ pub fn containers(
             shares.count(&saved.history, &tuning(&row.container));
         }
     }
-    let mut running = assessment.pods.iter().flat_map(|pod| &pod.containers);
     let setting = Setting {
         flag: settings.estimator.as_ref(),
         features: settings.features(),
-        serves_resize: survey.cluster.apis().resize != ResizeSupport::None,
-        restarts: running.any(|container| container.restarts_for != ResourceSet::default()),
+        serves_resize: survey.cluster.apis().serves_resize(),
+        restarts: assessment.pods.iter().any(|pod| pod.restarts_on_resize()),
     };
     let chosen = choose(&vpa.policy, setting).estimator;
 

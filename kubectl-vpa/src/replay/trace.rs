@@ -160,7 +160,7 @@ impl Header {
 mod tests {
     use super::*;
     use jiff::Timestamp;
-    use proptest::{prelude::*, test_runner::RngSeed};
+    use proptest::prelude::*;
 
     fn fault(text: &str) -> String {
         let Fault { line, cause } = Trace::parse(text.as_bytes(), false).unwrap_err();
@@ -204,8 +204,6 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(7), ..Default::default() })]
-
         #[test]
         fn every_way_of_exporting_gives_the_same_samples(
             samples in prop::collection::vec((0..64_000u32, prop::option::of(0..1u64 << 40)), 1..20),

@@ -1,9 +1,9 @@
 //! One VPA, put through the updater's own decision.
 
-use super::{BLOCKED, Survey, key, row::Row};
+use super::{BLOCKED, Survey, row::Row};
 use std::{collections::BTreeSet, sync::Arc};
 use vpa_api::Vpa;
-use vpa_cluster::{Governed, Target};
+use vpa_cluster::{Governed, Target, watch::Key};
 use vpa_model::{
     Name,
     constraints::Constraints,
@@ -78,7 +78,8 @@ impl Survey {
 
     /// As an updater that has just started would: what it remembers and how busy it is are unknown here.
     fn decide(&self, vpa: &Vpa, governed: &Governed) -> Vec<Decision> {
-        let metrics = governed.pods.iter().filter_map(|pod| self.usage.get(&key(&vpa.namespace, &pod.name)));
+        let metrics =
+            governed.pods.iter().filter_map(|pod| self.usage.get(&Key::new(&vpa.namespace, &pod.name)));
         let memory_use: MemoryUse = metrics.flat_map(|metrics| metrics.memory(self.now)).collect();
         let mut decisions = plan(&Situation {
             sizer: self.sizer(vpa, &governed.constraints),
@@ -99,9 +100,9 @@ impl Survey {
     /// Whether a list that links this VPA to its pods has failed.
     fn hides_pods_of(&self, vpa: &Vpa) -> bool {
         let Ok(target) = &vpa.target else { return false };
-        let own = target.kind.name().to_ascii_lowercase() + "s";
+        let own = vpa_cluster::endpoint(&target.kind).map_or("pods", |(_, plural)| plural);
         let between = if target.kind == Kind::CronJob { "jobs" } else { "replicasets" };
-        self.failures.iter().any(|error| ["pods", &own, between].contains(&error.resource.as_str()))
+        self.failures.iter().any(|error| ["pods", own, between].contains(&error.resource.as_str()))
     }
 }
 

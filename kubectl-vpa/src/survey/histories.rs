@@ -1,6 +1,6 @@
 //! Usage history, as the checkpoints hold it.
 
-use super::{Survey, key};
+use super::Survey;
 use jiff::Timestamp;
 use std::collections::{BTreeMap, HashMap};
 use vpa_api::{Vpa, checkpoint::Stored, request::ApiError, served::Served};
@@ -24,16 +24,10 @@ impl Checkpoints {
     pub async fn list(client: kube::Client, scope: Scope) -> Result<Self, ApiError> {
         let mut all = Self::default();
         let Some(endpoint) = Served::discover(&client).await?.checkpoints else { return Ok(all) };
-        let source = Source {
-            api_version: endpoint.api_version(),
-            plural: endpoint.plural,
-            namespace: scope.namespace().map(Name::from),
-            field_selector: None,
-        };
+        let source = Source::of(endpoint, scope.namespace().map(Name::from));
         let listed = source.list(&client, |event: Event<Stored>| {
             if let Event::Applied(stored) = event {
-                let owner = key(&stored.metadata.namespace, &stored.spec.vpa_object_name);
-                all.0.entry(owner).or_default().push(stored);
+                all.0.entry(Key::owning(&stored)).or_default().push(stored);
             }
         });
         listed.await?;
@@ -43,7 +37,7 @@ impl Checkpoints {
     /// By container. Of two for one container, the later has taken over.
     pub fn of(&self, survey: &Survey, vpa: &Vpa) -> BTreeMap<Name, Saved> {
         let settings = &survey.install.in_force(Component::Recommender, Some(vpa)).settings.recommender;
-        let stored = self.0.get(&key(&vpa.namespace, &vpa.name)).into_iter().flatten();
+        let stored = self.0.get(&Key::of(vpa)).into_iter().flatten();
         let decode = |stored: &Stored| {
             let container = &stored.spec.container_name;
             let loaded = stored.load(&Tuning::new(settings, &vpa.policy, container), survey.now);

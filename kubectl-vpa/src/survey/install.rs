@@ -31,7 +31,7 @@ const SELECTORS: [&str; 2] = [
 pub struct Settings {
     #[command(flatten)]
     pub recommender: RecommenderSettings,
-    #[arg(long, default_value = "default")]
+    #[arg(long, default_value = vpa_api::DEFAULT_RECOMMENDER)]
     recommender_name: Name,
     #[arg(long)]
     pub estimator: Option<Estimator>,
@@ -137,11 +137,8 @@ impl Install {
     pub fn in_force(&self, component: Component, vpa: Option<&Vpa>) -> InForce<'_> {
         let serves = |settings: &Settings| {
             vpa.is_none_or(|vpa| {
-                let is_named = match vpa.recommenders.as_slice() {
-                    _ if component != Component::Recommender => true,
-                    [] => settings.recommender_name == self.defaults.recommender_name,
-                    names => names.contains(&settings.recommender_name),
-                };
+                let is_named =
+                    component != Component::Recommender || vpa.is_served_by(&settings.recommender_name);
                 is_named && settings.scope().contains(&vpa.namespace)
             })
         };

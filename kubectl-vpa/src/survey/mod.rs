@@ -77,7 +77,7 @@ impl Survey {
             let keys =
                 Collection(&api_version, endpoint.plural).keys(client, scope.namespace(), labels).await;
             let keys: HashSet<_> = keys?.into_iter().collect();
-            vpas.retain(|vpa| keys.contains(&key(&vpa.namespace, &vpa.name)));
+            vpas.retain(|vpa| keys.contains(&Key::of(vpa)));
         }
 
         let updater = install.in_force(Component::Updater, None);
@@ -96,12 +96,7 @@ impl Survey {
         };
         let newest_updater =
             updater.daemon.and_then(|daemon| daemon.pods.first()?.metadata.creation_timestamp.clone());
-        let facts = ClusterFacts {
-            resize: cluster.apis().resize,
-            node_sizes: cluster.read().node_sizes(),
-            webhook_is_silent: silence.is_some(),
-            watching_since: newest_updater.map(|time| time.0).unwrap_or_default(),
-        };
+        let facts = cluster.facts(silence.is_some(), newest_updater.map(|time| time.0).unwrap_or_default());
         let usage = usage.map_err(|error| failures.push(error)).unwrap_or_default();
         let blocked = blocked.map_err(|error| failures.push(error)).unwrap_or_default();
         let now = Timestamp::now();
@@ -166,10 +161,6 @@ impl Survey {
         }
         all
     }
-}
-
-pub fn key(namespace: &Name, name: &Name) -> Key {
-    Key { namespace: namespace.clone(), name: name.clone() }
 }
 
 async fn list_usage(connection: &Connection, scope: &Scope) -> Result<HashMap<Key, PodMetrics>, ApiError> {

@@ -1,8 +1,9 @@
 //! One container name of one VPA, across its pods.
 
-use super::{Assessment, Survey, key, workload};
+use super::{Assessment, Survey, workload};
 use crate::text::{Tone, title};
 use serde::Serialize;
+use vpa_cluster::watch::Key;
 use vpa_model::{
     Name,
     amount::{Resource, Resources, Units},
@@ -65,7 +66,7 @@ impl Row {
     pub(super) fn new(survey: &Survey, assessment: &Assessment, container: Name) -> Self {
         let vpa = &assessment.vpa;
         let instances = assessment.pods.iter().filter_map(|pod| {
-            let metrics = survey.usage.get(&key(&vpa.namespace, &pod.name));
+            let metrics = survey.usage.get(&Key::new(&vpa.namespace, &pod.name));
             let used = metrics.and_then(|all| all.current(survey.now).find(|(name, _)| **name == container));
             Some((pod.container(&container)?, used.map(|(_, used)| used).unwrap_or_default()))
         });

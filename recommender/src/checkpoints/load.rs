@@ -1,11 +1,10 @@
 //! Reading a VPA's checkpoints when it is first seen, whichever recommender wrote them.
 
-use super::owner;
 use crate::{
     backfill::Backfill,
     flags::Storage,
     recommender::Recommender,
-    tracked::{Past, Tracked, key},
+    tracked::{Past, Tracked},
 };
 use jiff::Timestamp;
 use std::{
@@ -40,7 +39,7 @@ impl Recommender {
         for entry in self.entries() {
             let tracked = entry.lock().await;
             if tracked.past != Past::Read {
-                wanted.insert(key(&tracked.vpa), (Arc::clone(&tracked.vpa), Vec::new()));
+                wanted.insert(Key::of(&tracked.vpa), (Arc::clone(&tracked.vpa), Vec::new()));
             }
         }
         let past = self.find_checkpoints(&mut wanted).await.unwrap_or_else(|error| {
@@ -68,7 +67,9 @@ impl Recommender {
         }
         for namespace in namespaces {
             self.list_checkpoints(endpoint, namespace, |stored| {
-                if let Some((vpa, found)) = wanted.get_mut(&owner(&stored)) {
+                if let Some((vpa, found)) = wanted.get_mut(&Key::owning(&stored)) {
+                    // Spare room for every VPA would set the process's peak.
+                    found.reserve_exact(1);
                     found.push(self.decode(&stored, vpa));
                 }
             })

@@ -12,7 +12,7 @@ use vpa_api::{
     request::ApiError,
     served::Endpoint,
 };
-use vpa_cluster::watch::{Event, Key, Source};
+use vpa_cluster::watch::{Event, Source};
 use vpa_model::Name;
 
 impl Recommender {
@@ -30,12 +30,7 @@ impl Recommender {
     ) -> Result<(), ApiError> {
         let scope = self.service.scope();
         let namespace = namespace.or(scope.namespace().map(Name::from));
-        let source = Source {
-            api_version: endpoint.api_version(),
-            plural: endpoint.plural,
-            namespace,
-            field_selector: None,
-        };
+        let source = Source::of(endpoint, namespace);
         let client = self.service.client();
         let listed = source.list(&client, |event: Event<Stored>| match event {
             Event::Applied(stored) if scope.contains(&stored.metadata.namespace) => sink(stored),
@@ -50,8 +45,4 @@ impl Recommender {
         tracing::info!("Deleted checkpoint {namespace}/{}", slot.name);
         Ok(())
     }
-}
-
-fn owner(stored: &Stored) -> Key {
-    Key { namespace: stored.metadata.namespace.clone(), name: stored.spec.vpa_object_name.clone() }
 }

@@ -174,11 +174,12 @@ impl Recommender {
                     // One that was restored just after its VPA, rather than our own whose answer was lost.
                     let began =
                         [&found.history, &*history].map(|h| h.first_sample().unwrap_or(now).as_second());
-                    if saving.slot.is_none()
-                        && began[0] < began[1]
-                        && found.history.notes.reset == history.notes.reset
-                    {
-                        history.prepend(found.history, &tuning);
+                    match &saving.slot {
+                        _ if found.history.notes.reset != history.notes.reset => {}
+                        // In a rolling restart, our predecessor saves after we have loaded.
+                        Some(_) => history.unite(found.history, &tuning),
+                        None if began[0] < began[1] => history.prepend(found.history, &tuning),
+                        None => {}
                     }
                     saving.slot = found.slot;
                 }

@@ -1,6 +1,5 @@
 //! Deleting checkpoints that have outlived their VPA.
 
-use super::owner;
 use crate::recommender::Recommender;
 use jiff::Timestamp;
 use tokio::time::Instant;
@@ -23,7 +22,7 @@ impl Recommender {
         };
         let (mut orphans, now) = (Vec::new(), Timestamp::now());
         self.list_checkpoints(endpoint, None, |stored| {
-            let vpa = owner(&stored);
+            let vpa = Key::owning(&stored);
             if is_gone(&vpa) && elapsed(stored.updated(), now) >= self.flags.checkpoints_retention {
                 orphans.push((vpa, stored.slot()));
             }

@@ -28,16 +28,16 @@ const DURATION_BUCKETS: [f64; 21] = [
     120.0, 300.0,
 ];
 
-/// These messages reach VPA conditions, so none holds the address or a credential.
+/// These messages reach VPA conditions, so none holds the address, a credential or the server's own words.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("cannot reach Prometheus: {0}")]
     Unreachable(String),
     #[error("Prometheus did not answer within --prometheus-query-timeout")]
     Timeout,
-    #[error("Prometheus answered {0}{1}")]
+    #[error("Prometheus answered {0}; the recommender's log has more")]
     Refused(StatusCode, String),
-    #[error("Prometheus warns that its reply may be incomplete: {0:.300}")]
+    #[error("Prometheus warns that its reply may be incomplete; the recommender's log has more")]
     Partial(String),
     #[error("Prometheus's reply is larger than the limit of {MAX_REPLY_MIB} MiB")]
     TooLarge,
@@ -48,6 +48,14 @@ pub enum Error {
 }
 
 impl Error {
+    /// For the log alone: they can name hosts that a tenant has no business knowing.
+    pub fn servers_words(&self) -> Option<&str> {
+        match self {
+            Self::Refused(_, words) | Self::Partial(words) => Some(words),
+            _ => None,
+        }
+    }
+
     fn may_pass(&self) -> bool {
         match self {
             Self::Unreachable(_) | Self::Timeout | Self::Partial(_) => true,
@@ -115,8 +123,10 @@ impl Client {
     async fn post(&self, endpoint: &str, form: Bytes) -> Result<Bytes, Error> {
         let mut request = Request::post(format!("{}/api/v1/{endpoint}", self.base))
             .header(header::CONTENT_TYPE, "application/x-www-form-urlencoded");
+        let mut login = None;
         if let Some(credentials) = &self.credentials {
-            request = request.header(header::AUTHORIZATION, authorization(credentials).await?);
+            request =
+                request.header(header::AUTHORIZATION, &*login.insert(authorization(credentials).await?));
         }
         let request = request.body(Full::new(form)).map_err(|error| unreachable(&error))?;
 
@@ -133,7 +143,7 @@ impl Client {
         if status.is_success() {
             complete(body)
         } else {
-            Err(Error::Refused(status, explanation(status, &body)))
+            Err(Error::Refused(status, explanation(status, &body, login.as_ref())))
         }
     }
 }
@@ -161,24 +171,24 @@ pub fn data<'a, T: Deserialize<'a>>(body: &'a [u8]) -> Result<T, Error> {
     serde_json::from_slice::<Reply<T>>(body).map(|reply| reply.data).map_err(|_| Error::Unreadable)
 }
 
-/// Prometheus's own words on a query. A proxy that refuses a login might echo it, so that is left out.
-fn explanation(status: StatusCode, body: &[u8]) -> String {
+/// Prometheus's own words on a query. A proxy might echo the login, above all when it refuses it.
+fn explanation(status: StatusCode, body: &[u8], login: Option<&HeaderValue>) -> String {
     #[derive(Deserialize)]
     struct Failure {
         error: String,
     }
-    match (status, serde_json::from_slice::<Failure>(body)) {
-        (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN, _) => {
-            "; check the recommender's credentials".into()
-        }
-        (_, Ok(failure)) => format!(": {:.300}", failure.error),
-        (_, Err(_)) => String::new(),
+    if matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
+        return "check the recommender's credentials".into();
+    }
+    let words = serde_json::from_slice::<Failure>(body).map(|failure| failure.error).unwrap_or_default();
+    match login.and_then(|login| login.to_str().ok()?.split_once(' ')) {
+        Some((_, secret)) => words.replace(secret, "<redacted>"),
+        None => words,
     }
 }
 
 fn unreachable(error: &(dyn std::error::Error + 'static)) -> Error {
-    let root = std::iter::successors(Some(error), |error| error.source()).last();
-    Error::Unreachable(root.unwrap_or(error).to_string())
+    Error::Unreachable(anyhow::Chain::new(error).last().unwrap_or(error).to_string())
 }
 
 async fn authorization(credentials: &Credentials) -> Result<HeaderValue, Error> {
@@ -227,9 +237,8 @@ mod tests {
     fn a_reply_that_warns_of_missing_data_is_asked_for_again() {
         let reply = |rest: &str| complete(format!(r#"{{"status":"success","data":[]{rest}}}"#).into());
         let error = reply(r#","warnings":["remote_read: connection refused"]"#).unwrap_err();
-        assert!(
-            error.may_pass() && error.to_string().ends_with("incomplete: remote_read: connection refused")
-        );
+        assert!(error.may_pass() && !error.to_string().contains("remote_read"));
+        assert_eq!(error.servers_words(), Some("remote_read: connection refused"));
         assert!(
             reply("").is_ok()
                 && reply(r#","warnings":["PromQL info: metric might not be a counter"]"#).is_ok()

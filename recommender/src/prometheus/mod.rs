@@ -14,7 +14,7 @@ use jiff::Timestamp;
 use prometheus::IntCounter;
 use std::{sync::Arc, time::Duration};
 use vpa_api::Vpa;
-use vpa_cluster::Workload;
+use vpa_cluster::{Workload, watch::Key};
 use vpa_model::{
     Name, amount::Resource, history::History, tuning::RecommenderSettings, workload::WorkloadRef,
 };
@@ -80,7 +80,7 @@ impl Source {
             let histories = self.usage(job, &pods, naming).await?;
             if histories.iter().any(|history| !history.is_empty()) {
                 if !fruitless.is_empty() {
-                    let vpa = crate::tracked::key(&job.vpa);
+                    let vpa = Key::of(&job.vpa);
                     tracing::info!(%vpa, "In looking for past pods, nothing was found by {}", fruitless.join(" or "));
                 }
                 return Ok(Outcome::Found(histories));

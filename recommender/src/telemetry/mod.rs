@@ -5,17 +5,14 @@ mod quality;
 
 pub use gauges::export_recommendations;
 
-use crate::{
-    recommender::Entry,
-    tracked::{Tracked, key},
-    usage::Doubt,
-};
+use crate::{recommender::Entry, tracked::Tracked, usage::Doubt};
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use prometheus::{HistogramVec, IntCounterVec, IntGaugeVec};
 use quality::Quality;
 use std::collections::BTreeMap;
 use vpa_api::{Vpa, served::Served, status::Status};
+use vpa_cluster::watch::Key;
 use vpa_model::{
     amount::{Resource, Resources},
     oom::Kill,
@@ -116,7 +113,7 @@ impl Telemetry {
     /// Call with the VPA as it was before the write.
     pub fn note_status(&self, tracked: &Tracked, status: &Status, now: Timestamp) {
         let vpa = &tracked.vpa;
-        tracing::debug!(vpa = %key(vpa), "Wrote the status");
+        tracing::debug!(vpa = %Key::of(vpa), "Wrote the status");
         if vpa.recommendation.containers.is_empty() && !status.recommendation.containers.is_empty() {
             self.latency.with_label_values(NO_LABELS).observe(elapsed(vpa.created, now).as_secs_f64());
         }
@@ -125,7 +122,7 @@ impl Telemetry {
 
     pub fn note_kill(&self, vpa: &Vpa, pod: &Pod, container: &str, kill: Kill) {
         let had = Resource::Memory.human(kill.had.0);
-        tracing::info!(vpa = %key(vpa), pod = %pod.name, container, "Counted an OOM kill at {had}");
+        tracing::info!(vpa = %Key::of(vpa), pod = %pod.name, container, "Counted an OOM kill at {had}");
         self.quality.observe(vpa, container, Resources { cpu: None, memory: Some(kill.had) }, true);
     }
 

@@ -10,11 +10,15 @@ use vpa_api::{
     request::{ApiError, Call},
     served::collection,
 };
-use vpa_cluster::watch::Key;
+use vpa_cluster::{
+    usage::{API_VERSION, RESOURCE},
+    watch::Key,
+};
 use vpa_model::Name;
 
-const CALL: Call = Call { verb: "list", resource: "pods.metrics.k8s.io" };
+const CALL: Call = Call { verb: "list", resource: RESOURCE };
 
+/// Amounts stay text, so that one bad value costs one container's sample and is counted.
 #[derive(Deserialize)]
 struct PodMetrics {
     metadata: Key,
@@ -38,7 +42,7 @@ struct Usage {
 impl Recommender {
     /// Whatever arrives before a failure is kept.
     pub(super) async fn read_metrics_api(&self) -> Result<(), ApiError> {
-        let pods = collection("metrics.k8s.io/v1beta1", "pods", self.service.scope().namespace());
+        let pods = collection(API_VERSION, "pods", self.service.scope().namespace());
         let mut list = Items::list(&self.service.client(), CALL, pods.list(&ListParams::default())).await?;
         let mut items = Vec::new();
         while list.read(|item| items.push(serde_json::from_slice(item))).await? {

@@ -49,7 +49,7 @@ impl Visit<'_, '_> {
         }
         // A workload whose evictions are refused must not keep others waiting.
         if !disrupted && !self.memory.ledger.disrupted_recently(Timestamp::now()) {
-            self.updater.disrupted.lock().remove(&self.vpa.uid);
+            self.updater.places.lock().leave(&self.vpa.uid);
         }
         match resized.as_slice() {
             [] => {}

@@ -10,6 +10,7 @@ use crate::{
 use jiff::Timestamp;
 use kube::Client;
 use std::{sync::Arc, time::Duration};
+use tokio::time::Instant;
 use vpa_api::Vpa;
 use vpa_cluster::Governed;
 use vpa_model::{
@@ -80,11 +81,7 @@ impl Updater {
         if !self.cluster.is_fresh() {
             return None;
         }
-        memory.ledger.forget_old(
-            &governed.pods,
-            self.flags.update.useless_eviction_backoff,
-            Timestamp::now(),
-        );
+        memory.ledger.forget_old(&governed.pods, Timestamp::now());
         let tally = Tally {
             mode: vpa.policy.mode,
             pods: governed.pods.iter().filter(|pod| pod.is_live()).count(),
@@ -137,11 +134,9 @@ impl Visit<'_, '_> {
     }
 
     fn plan(&mut self, facts: &ClusterFacts, memory_use: &MemoryUse, everything: bool) -> Vec<Decision> {
-        let Updater { flags, service, disrupted, .. } = self.updater;
+        let Updater { flags, service, places, .. } = self.updater;
         let (vpa, governed) = (&self.vpa, &self.governed);
-        let mut disrupted = disrupted.lock();
-        disrupted.remove(&vpa.uid);
-        let most = flags.update.max_disrupted_workloads;
+        let mut places = places.lock();
         let situation = Situation {
             sizer: Sizer {
                 policy: &vpa.policy,
@@ -157,7 +152,7 @@ impl Visit<'_, '_> {
             cluster: facts,
             memory_use,
             ledger: &self.memory.ledger,
-            may_begin_disruption: most == 0 || disrupted.len() < most,
+            may_begin_disruption: places.may_begin(&vpa.uid, Instant::now()),
             now: Timestamp::now(),
         };
         let mut decisions = plan(&situation);
@@ -169,7 +164,9 @@ impl Visit<'_, '_> {
             matches!(d.action, Action::Evict(_) | Action::Resize(Resizing { restarts: true, .. }))
         };
         if situation.is_being_disrupted() || decisions.iter().any(disrupts) {
-            disrupted.insert(vpa.uid.clone());
+            places.take(&vpa.uid, Instant::now());
+        } else {
+            places.leave(&vpa.uid);
         }
         self.comebacks.boost_ends_in = situation.next_boost_end().map(|end| elapsed(situation.now, end));
         decisions

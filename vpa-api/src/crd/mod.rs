@@ -3,14 +3,12 @@
 mod schema;
 #[cfg(test)]
 mod tests;
-pub mod yaml;
 
 use serde_json::{Value, json};
 
 use crate::checkpoint::VerticalPodAutoscalerCheckpoint;
+use crate::served::GROUP;
 use crate::wire::VerticalPodAutoscaler;
-
-const GROUP: &str = "autoscaling.k8s.io";
 
 /// The API server takes a CRD in a `k8s.io` group only with a link to the review that approved it.
 const APPROVAL: &str = "https://github.com/kubernetes/kubernetes/pull/63797";

@@ -3,7 +3,8 @@ use std::{env, fs};
 
 use serde_json::Value;
 
-use super::{checkpoint, vertical_pod_autoscaler, yaml};
+use super::{checkpoint, vertical_pod_autoscaler};
+use crate::yaml;
 
 fn repository() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("..")
@@ -14,11 +15,15 @@ fn committed_crds_are_what_the_types_generate() {
     for crd in [vertical_pod_autoscaler(), checkpoint()] {
         let plural = crd["spec"]["names"]["plural"].as_str().unwrap();
         let path = repository().join(format!("deploy/chart/definitions/{plural}.yaml"));
-        let generated = format!("# Generated from vpa-api by `make crds`.\n{}", yaml::write(&crd).unwrap());
+        let generated =
+            format!("# Generated from vpa-api by `make generate`.\n{}", yaml::write(&crd).unwrap());
         if env::var_os("REGENERATE").is_some() {
             fs::write(&path, &generated).unwrap();
         }
-        assert!(fs::read_to_string(&path).unwrap() == generated, "{plural}.yaml is stale: run `make crds`");
+        assert!(
+            fs::read_to_string(&path).unwrap() == generated,
+            "{plural}.yaml is stale: run `make generate`"
+        );
     }
 }
 

@@ -31,7 +31,7 @@ pub struct Reference {
 
 impl Reference {
     pub fn workload(&self) -> WorkloadRef {
-        WorkloadRef { kind: Kind::new(&self.api_version, &self.kind), name: self.name.clone() }
+        WorkloadRef::of(Kind::new(&self.api_version, &self.kind), self.name.clone())
     }
 }
 
@@ -45,7 +45,7 @@ macro_rules! wire {
     ($($type:ty),*) => {$(
         impl crate::watch::Wire for $type {
             fn key(&self) -> Key {
-                Key { namespace: self.metadata.namespace.clone(), name: self.metadata.name.clone() }
+                Key::new(&self.metadata.namespace, &self.metadata.name)
             }
 
             fn resource_version(&self) -> &str {

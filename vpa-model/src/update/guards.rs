@@ -3,7 +3,7 @@
 use super::{Hold, Planner, Situation};
 use crate::{
     pod::{Placement, Pod, ResizeState},
-    sizing::{CapKind, Sizing},
+    sizing::{Cap, CapKind, Purpose, Sizing},
     workload::{Kind, WorkloadRef},
 };
 use std::collections::HashMap;
@@ -115,8 +115,9 @@ impl Planner<'_> {
         let ours = self.situation.sizer.features.all_ours();
         let at_risk =
             |kind: &CapKind| matches!(kind, CapKind::Quota { .. }) || (!ours && kind.is_unknown_upstream());
-        if let Some(cap) = sizing.caps.iter().find(|cap| at_risk(&cap.kind)) {
-            return Err(Hold::ReplacementAtRisk(cap.clone()));
+        let cap = sizing.caps.iter().find(|cap| at_risk(&cap.kind)).cloned();
+        if let Some(cap) = cap.or_else(|| self.quota_cap_at_admission(pod, sizing)) {
+            return Err(Hold::ReplacementAtRisk(cap));
         }
         let nodes = &self.situation.cluster.node_sizes;
         let requests = pod.charge(sizing.resources()).requests;
@@ -129,6 +130,16 @@ impl Planner<'_> {
             return Err(Hold::NoNodeFits { lone: true });
         }
         Ok(!fits)
+    }
+
+    /// The webhook starts from the template, so to it even keeping the present size can be a raise.
+    fn quota_cap_at_admission(&self, pod: &Pod, sizing: &Sizing) -> Option<Cap> {
+        let is_short = |cap: &Cap| {
+            let mut sized = pod.containers.iter().zip(sizing.resources());
+            sized.any(|(c, sized)| c.name == cap.container && cap.got < sized.requests.or_zero(cap.resource))
+        };
+        let caps = self.situation.sizer.size(pod, Purpose::Admit).caps;
+        caps.into_iter().find(|cap| matches!(cap.kind, CapKind::Quota { .. }) && is_short(cap))
     }
 
     /// The guards that do not depend on what else is being disrupted.

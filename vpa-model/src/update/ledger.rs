@@ -64,13 +64,12 @@ impl Ledger {
     }
 
     /// Drops what no longer bears on a decision.
-    pub fn forget_old(&mut self, pods: &[Arc<Pod>], backoff: Duration, now: Timestamp) {
+    pub fn forget_old(&mut self, pods: &[Arc<Pod>], now: Timestamp) {
         let present: std::collections::HashSet<_> = pods.iter().map(|pod| &pod.uid).collect();
         self.entries.retain(|uid, (at, outcome)| {
             let keep = if matches!(outcome, Outcome::ResizeRefused(_)) { RETRY_REFUSED } else { HOUR };
             present.contains(uid) && elapsed(*at, now) < keep
         });
-        self.trial.take_if(|trial| elapsed(trial.at, now) >= backoff);
     }
 
     /// For an eviction whose outcome is unknown. If every replica is still there, it holds nothing up.

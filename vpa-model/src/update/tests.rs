@@ -382,3 +382,38 @@ fn an_infeasible_resize_does_not_evict_past_a_quota() {
     world.vpa.constraints.footprint.peak_replicas = 3;
     assert_eq!(world.outcomes(), ["None"; 2]);
 }
+
+#[test]
+fn an_unsized_replacement_fails_the_trial_even_if_it_is_too_young_to_evict() {
+    let mut world = World::new(UpdateMode::Recreate, 4, ("700m", ""), ("813m", ""));
+    world.now = 13 * 3600;
+    let started = Some(at(world.now));
+    let young = |_: &Vpa, template: &Pod| Pod { started, ..template.clone() };
+    assert_eq!((0..200).map(|_| world.pass(young)).sum::<usize>(), 1);
+    assert!(world.outcomes().contains(&"ReplacementNotSized"));
+}
+
+#[test]
+fn the_rest_wait_however_long_no_replacement_is_created() {
+    for has_replica_count in [true, false] {
+        let mut world = World::undersized(UpdateMode::Recreate, 8);
+        world.replicas.retain(|_, _| has_replica_count);
+        assert_eq!(world.pass(Vpa::admit), 1);
+        world.pods.pop();
+        (world.ledger, world.now) = (Ledger::default(), 100 * 3600);
+        assert_eq!(world.outcomes(), ["AwaitingReplacement"; 7], "{has_replica_count}");
+    }
+}
+
+#[test]
+fn no_pod_is_evicted_whose_replacement_a_quota_would_send_back_to_its_template() {
+    let mut world = World::new(UpdateMode::Recreate, 4, ("100m", "512Mi"), ("100m", "2Gi"));
+    world.pods = world.pods.iter().map(|pod| world.vpa.admit(pod)).collect();
+    world.vpa.recommendation.containers = vec![target("app", "500m", "2Gi")];
+    world.vpa.constraints.footprint.peak_replicas = 5;
+    for (hard, outcome) in [("10Gi", "Evict"), ("9Gi", "ReplacementAtRisk")] {
+        let quota = crate::constraints::Quota { hard: resources("", hard), ..Default::default() };
+        world.vpa.constraints.quotas = vec![Arc::new(quota)];
+        assert_eq!(world.outcomes()[0], outcome);
+    }
+}

@@ -46,6 +46,11 @@ impl Candidate<'_> {
         matches!(self.eviction, Need::Yes(_))
     }
 
+    /// It lacks its size. That it is too young or too near to be evicted for it is no excuse.
+    fn is_unsized(&self) -> bool {
+        self.eviction != Need::None && self.missed_the_webhook()
+    }
+
     fn missed_the_webhook(&self) -> bool {
         !self.pod.marks.patched || self.pod.marks.overridden
     }
@@ -57,6 +62,7 @@ impl Situation<'_> {
             at: self.now,
             newest_pod: self.pods.iter().map(|pod| pod.created).max().unwrap_or(pod.created),
             requests: pod.peak(pod.containers.iter().map(|container| *container.current())).requests,
+            pods: self.pods.iter().filter(|pod| pod.is_live()).count(),
         }
     }
 
@@ -78,18 +84,19 @@ impl Situation<'_> {
         let is_ready = |candidate: &Candidate| candidate.pod.ready_since.is_some();
         if replacements().next().is_none() {
             // With every replica present, the workload was scaled down and no replacement will come.
-            let expected = !Budget::new(self).all_present();
-            return if expected && self.now < until { Progress::Awaiting } else { open(Progress::Open) };
+            let is_counted = |pod: &Pod| pod.owner.as_ref().is_some_and(|o| self.replicas.contains_key(o));
+            let has_shrunk = candidates.len() < trial.pods && !is_counted(newest.pod);
+            let expected = has_shrunk || !Budget::new(self).all_present();
+            return if expected { Progress::Awaiting } else { open(Progress::Open) };
         }
-        let came_back_the_same = newest.pod.peak(newest.pod.specs()).requests == trial.requests;
+        let came_back_the_same =
+            newest.eviction != Need::None && newest.pod.peak(newest.pod.specs()).requests == trial.requests;
         // A pod born while the VPA had no recommendation, or another spec, says nothing of the webhook.
         let is_evidence = self.now < until && newest.pod.created >= self.active_since;
-        if is_evidence && newest.wants_eviction() && (newest.missed_the_webhook() || came_back_the_same) {
+        if is_evidence && (newest.is_unsized() || came_back_the_same) {
             return Progress::Failed { replacement: newest.pod.name.clone(), until };
         }
-        if self.now < until
-            && replacements().any(|candidate| !candidate.wants_eviction() && is_ready(candidate))
-        {
+        if self.now < until && replacements().any(|c| !c.wants_eviction() && !c.is_unsized() && is_ready(c)) {
             return Progress::Proven;
         }
         // A replacement that never came up holds the rest for as long as it is the only evidence.

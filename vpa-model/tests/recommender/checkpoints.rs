@@ -175,6 +175,18 @@ fn leaves(value: &mut Value) -> Vec<&mut Value> {
 }
 
 proptest! {
+    #[test]
+    fn uniting_a_history_with_its_own_checkpoint_counts_nothing_twice(before in lives()) {
+        let (mut after, mut reloaded) = (before.clone(), before.clone());
+        reloaded.restart();
+        after.history.unite(reloaded.history, &before.tuning());
+        prop_assert_eq!(after.history.samples(), before.history.samples());
+        for resource in Resource::ALL {
+            let growth = histogram(&after, resource).total() / histogram(&before, resource).total();
+            prop_assert!((0.999_999..1.01).contains(&growth), "{resource}: {growth}");
+        }
+    }
+
     /// Weights are stored to one part in 10,000, so a percentile may move by what that is worth.
     #[test]
     fn a_round_trip_keeps_the_history(before in lives(), fraction in 0.05..0.95) {

@@ -3,6 +3,7 @@
 //! Most tests create their objects first and start the webhook last, so that its first lists hold them all.
 
 mod certificates;
+mod damaged_reviews;
 mod holds;
 mod https;
 mod limit_ranges;
@@ -12,11 +13,17 @@ mod protocol;
 mod random_pods;
 mod registration;
 mod sidecars;
+mod tenants;
 mod vpas;
 
 use e2e::prelude::*;
 
 const FAILURES: &str = "vpa_admission_controller_failures_total";
+
+/// A number from the environment.
+fn setting(name: &str, default: usize) -> usize {
+    std::env::var(name).map_or(default, |text| text.parse().unwrap())
+}
 
 /// An idle Deployment, its VPA, and a recommendation. Returns the Deployment.
 fn govern(test: &Api, vpa: Vpa, containers: impl IntoIterator<Item = Recommendation>) -> Value {

@@ -10,6 +10,8 @@ use vpa_model::features::Features;
 use vpa_model::sizing::{Purpose, Sizer, SizingSettings};
 use vpa_model::workload::Scope;
 
+use super::setting;
+
 const CASES_A_NAMESPACE: usize = 10;
 /// Some LimitRanges admit almost nothing.
 const TRIES_A_NAMESPACE: usize = 60;
@@ -25,7 +27,6 @@ struct Case {
 
 #[test]
 fn a_valid_pod_stays_valid_and_is_then_left_alone() {
-    let setting = |name, default| std::env::var(name).map_or(default, |text| text.parse().unwrap());
     let (count, seed) = (setting("E2E_CASES", 60), setting("E2E_SEED", 1));
     let mut random = Generator(Rng::with_seed(seed as u64));
     let test = Test::new();

@@ -48,7 +48,8 @@ fn replicas_that_race_update_the_configuration_in_place_and_keep_edits() {
     let test = Test::new();
     let first = registering(&test).flag("--register-by-url").start();
     first.wait_log("Registered as");
-    let not_system = json!({"key": "control-plane", "operator": "DoesNotExist"});
+    let not_system =
+        json!({"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": ["kube-system"]});
     let edited = test.edit(WEBHOOK_CONFIG, test.namespace(), |configuration| {
         put(configuration, "/metadata/annotations/note", "mine".into());
         put(configuration, "/webhooks/0/namespaceSelector/matchExpressions/-", not_system.clone());
@@ -62,7 +63,8 @@ fn replicas_that_race_update_the_configuration_in_place_and_keep_edits() {
     let configuration = test.get(WEBHOOK_CONFIG, test.namespace());
     assert_eq!((configuration.uid(), configuration.annotation("note")), (edited.uid(), Some("mine")));
     let hook = hook(&test);
-    assert_eq!(hook["namespaceSelector"]["matchExpressions"][0], not_system);
+    let rules = hook.items("/namespaceSelector/matchExpressions");
+    assert_eq!((&rules[0], rules.len()), (&not_system, 2));
     assert_eq!(
         hook["clientConfig"]["service"],
         json!({"name": "vpa-webhook", "namespace": "kube-system", "port": 443})

@@ -32,6 +32,25 @@ fn sigterm_saves_every_sample() {
     assert_eq!(samples(&test.get(CHECKPOINT, "web-app")), test.metrics_api().fetches());
 }
 
+#[test]
+fn a_rolling_restart_keeps_what_the_old_recommender_saves_after_the_new_one_has_loaded() {
+    let test = Test::new();
+    steady(&test, deployment("web"));
+    let start = || test.recommender().flag("--checkpoints-every-passes=1000000000").start();
+    let old = start();
+    wait_saved(&test, "web-app");
+    test.usage("web", "500m", "1228Mi");
+    wait_target(&test, "web", [STEADY[0], STORED[1]]);
+    test.usage("web", "500m", "300Mi");
+
+    let mut new = start();
+    new.wait_passes(2);
+    assert!(old.terminate().success() && new.terminate().success());
+    test.set_status("web", json!({"recommendation": null}));
+    new.restart();
+    assert_eq!(test.first_target("web", APP)[1], STORED[1]);
+}
+
 /// Samples are a second apart, and each restart is served the last few saved ones again. So the count in
 /// the checkpoint must always equal the seconds that it spans.
 #[test]

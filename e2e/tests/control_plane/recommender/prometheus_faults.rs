@@ -121,6 +121,19 @@ fn credentials_go_by_precedence_are_read_again_and_are_never_shown() {
 }
 
 #[test]
+fn the_servers_words_go_to_the_log_without_the_login_and_never_to_the_tenant() {
+    let test = Test::new();
+    steady(&test, deployment("web"));
+    let stub = Stub::start(None, |_| Some(400));
+    let flags = "--prometheus-bearer-token=secret-flag --v=6";
+    let recommender = test.recommender().flag(stub.flag("http://")).flags(flags).start();
+    let condition = wait_outcome(&test, "Failed");
+    assert!(condition.contains("400 Bad Request") && !condition.contains("you said"), "{condition}");
+    assert_contains(&recommender.wait_log("you said"), "Bearer <redacted>");
+    assert!(!recommender.log().contains("secret-flag"));
+}
+
+#[test]
 fn an_unknown_certificate_is_refused_unless_its_ca_is_given_or_checks_are_off() {
     let test = Test::new();
     steady(&test, deployment("web"));

@@ -86,7 +86,7 @@ fn conditions_of_others_survive_and_ours_keep_their_time() {
     let then = ago(DAY);
     let foreign =
         json!({"type": "Audited", "status": "Unknown", "reason": "Later", "lastTransitionTime": then});
-    let ours = json!({"type": "RecommendationProvided", "status": "True", "lastTransitionTime": then});
+    let ours = json!({"type": "RecommendationProvided", "status": "True", "reason": "ShortHistory", "lastTransitionTime": then});
     test.set_status(
         "web",
         json!({"conditions": [ours, foreign, {"type": "ConfigDeprecated", "status": "True"}]}),

@@ -163,6 +163,24 @@ fn moving_to_ours_and_back_and_again_evicts_nothing_and_keeps_history() {
     }
 }
 
+#[test]
+#[ignore = "needs upstream's binaries in UPSTREAM_BIN"]
+fn our_low_confidence_holds_nothing_back_once_upstreams_recommender_has_taken_over() {
+    let test = Test::new();
+    steady(&test, deployment("web"));
+    let is_held = || {
+        let vpa = serde_json::from_value(test.vpa("web")).unwrap();
+        let vpa = vpa_api::Vpa::decode(vpa, &vpa_model::features::Features::FULL);
+        vpa.recommendation.container(APP).map(|app| app.low_confidence.memory)
+    };
+    let ours = test.recommender().start();
+    eventually_eq("history is short", is_held, Some(true));
+    ours.terminate();
+    let _theirs = test.recommender().upstream().start();
+    eventually_eq("the hold has ended", is_held, Some(false));
+    assert!(test.vpa("web").has_condition("LowConfidence"));
+}
+
 fn weight_today(checkpoint: &Value, histogram: &str) -> f64 {
     let histogram = &checkpoint["status"][histogram];
     let reference: Timestamp = histogram.text("/referenceTimestamp").parse().unwrap_or_default();

@@ -1,5 +1,6 @@
 //! What the three daemons have in common as processes.
 
+mod credentials;
 mod election;
 mod flags;
 mod lifecycle;

@@ -187,3 +187,25 @@ fn a_steady_pass_makes_one_request_and_no_write() {
     );
     assert!(made.len() as u64 <= updater.passes() - passes + 2, "{} requests", made.len());
 }
+
+#[test]
+fn a_burst_of_changes_to_a_killed_pod_does_not_queue_a_visit_for_each() {
+    let test = scene(web(2), vpa("web"), LARGE);
+    test.create(disruption_budget("web", 2));
+    let _webhook = test.webhook().start();
+    let updater = test.updater().flags("--kube-api-qps=20 --kube-api-burst=20").start();
+    explains(&test, "BlockedByDisruptionBudget", &[]);
+    let pod = test.pods("web").remove(0);
+    test.node().oom_kill(pod.name(), APP);
+
+    let attempts = || updater.requests().iter().filter(|request| request.resource == "pods/eviction").count();
+    updater.pause();
+    for minutes in 1..=100 {
+        test.node().edit_status(pod.name(), |status| status["startTime"] = json!(ago(MINUTE * minutes)));
+    }
+    let before = attempts();
+    updater.resume();
+    updater.wait_passes(3);
+    let made = attempts() - before;
+    assert!((1..100).contains(&made), "{made} evictions were tried");
+}
