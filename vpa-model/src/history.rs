@@ -193,14 +193,17 @@ impl History {
         if let Some(span) = earlier.span {
             self.cover(span, earlier.samples);
         }
-        self.keep_highest(earlier.adaptive, earlier.oom, earlier.kills_counted);
+        self.keep_highest(earlier.adaptive, earlier.oom, earlier.kills_counted, tuning);
     }
 
     /// Takes in what another recommender saw after both had loaded the same checkpoint.
     pub fn unite(&mut self, mut other: Self, tuning: &Tuning) {
+        let interval = millis(tuning.peak_interval());
         for theirs in &other.streams {
             match self.find(theirs.pod).map(|index| &mut self.streams[index]) {
-                Ok(own) if own.interval_end == theirs.interval_end => own.peak = own.peak.max(theirs.peak),
+                Ok(own) if (own.interval_end - theirs.interval_end).abs() < interval => {
+                    own.peak = own.peak.max(theirs.peak)
+                }
                 _ => theirs.add_peak_to(&mut other.closed_peaks, tuning),
             }
         }
@@ -209,7 +212,7 @@ impl History {
         if let Some(span) = other.span {
             self.cover(span, other.samples.saturating_sub(self.samples));
         }
-        self.keep_highest(other.adaptive, other.oom, other.kills_counted);
+        self.keep_highest(other.adaptive, other.oom, other.kills_counted, tuning);
     }
 
     fn keep_highest(
@@ -217,12 +220,14 @@ impl History {
         adaptive: Option<Box<Adaptive>>,
         oom: Option<Box<OomEvidence>>,
         kills_counted: Option<Timestamp>,
+        tuning: &Tuning,
     ) {
         match (&mut self.adaptive, adaptive) {
             (Some(own), Some(other)) => own.prepend(*other),
             (own, other) => *own = own.take().or(other),
         }
-        self.oom = self.oom.take().into_iter().chain(oom).max_by_key(|oom| oom.wanted);
+        self.oom =
+            self.oom.take().into_iter().chain(oom).reduce(|own, other| Box::new(own.join(*other, tuning)));
         self.kills_counted = self.kills_counted.max(kills_counted);
     }
 

@@ -68,6 +68,13 @@ impl OomEvidence {
         Some(Self { last_kill: kill.at, wanted, ..earlier })
     }
 
+    /// The evidence of two records together.
+    pub(crate) fn join(self, other: Self, tuning: &Tuning) -> Self {
+        let (older, newer) = if self.last_kill <= other.last_kill { (self, other) } else { (other, self) };
+        let older_prevails = newer.last_kill < older.until(tuning) && older.wanted > newer.wanted;
+        if older_prevails { Self { last_kill: newer.last_kill, ..older } } else { newer }
+    }
+
     fn until(&self, tuning: &Tuning) -> Timestamp {
         after(self.last_kill, tuning.memory_window())
     }

@@ -21,7 +21,6 @@ pub(super) struct Group {
 pub(super) struct Budget<'a> {
     groups: HashMap<Option<&'a WorkloadRef>, Group>,
     tolerance: f64,
-    is_disrupting: bool,
 }
 
 impl<'a> Budget<'a> {
@@ -44,10 +43,7 @@ impl<'a> Budget<'a> {
                     group.desired.max(situation.ledger.size_before_evictions(*owner, situation.now));
             }
         }
-        let mut budget =
-            Self { groups, tolerance: situation.settings.eviction_tolerance, is_disrupting: false };
-        budget.is_disrupting = situation.ledger.disrupted_recently(situation.now) && !budget.all_serving();
-        budget
+        Self { groups, tolerance: situation.settings.eviction_tolerance }
     }
 
     pub fn group(&self, pod: &Pod) -> Group {
@@ -87,7 +83,7 @@ impl<'a> Budget<'a> {
 impl Situation<'_> {
     /// Whether a disruption of ours is still under way.
     pub fn is_being_disrupted(&self) -> bool {
-        self.ledger.disrupted_recently(self.now) && Budget::new(self).is_disrupting
+        self.ledger.disrupted_recently(self.now) && !Budget::new(self).all_serving()
     }
 
     fn is_serving(&self, pod: &Pod) -> bool {
@@ -169,7 +165,7 @@ impl Planner<'_> {
         if costs && (group.desired == 0 || group.serving + self.budget.at_once(&group) <= group.desired) {
             return Err(Hold::ToleranceSpent { ready: group.serving, desired: group.desired });
         }
-        if !self.budget.is_disrupting && !self.situation.may_begin_disruption {
+        if !self.situation.may_begin_disruption {
             return Err(Hold::TooManyWorkloads { most: self.situation.settings.max_disrupted_workloads });
         }
         if let Some(group) = self.budget.group_mut(pod).filter(|_| costs) {

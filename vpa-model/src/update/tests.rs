@@ -394,7 +394,7 @@ fn an_unsized_replacement_fails_the_trial_even_if_it_is_too_young_to_evict() {
 }
 
 #[test]
-fn the_rest_wait_however_long_no_replacement_is_created() {
+fn the_rest_wait_while_no_replacement_is_created_and_without_a_replica_count_for_a_week() {
     for has_replica_count in [true, false] {
         let mut world = World::undersized(UpdateMode::Recreate, 8);
         world.replicas.retain(|_, _| has_replica_count);
@@ -402,6 +402,8 @@ fn the_rest_wait_however_long_no_replacement_is_created() {
         world.pods.pop();
         (world.ledger, world.now) = (Ledger::default(), 100 * 3600);
         assert_eq!(world.outcomes(), ["AwaitingReplacement"; 7], "{has_replica_count}");
+        world.now = 8 * 24 * 3600;
+        assert_eq!(world.outcomes()[0], if has_replica_count { "AwaitingReplacement" } else { "Evict" });
     }
 }
 
@@ -416,4 +418,15 @@ fn no_pod_is_evicted_whose_replacement_a_quota_would_send_back_to_its_template()
         world.vpa.constraints.quotas = vec![Arc::new(quota)];
         assert_eq!(world.outcomes()[0], outcome);
     }
+}
+
+#[test]
+fn a_replacement_that_another_webhook_has_rounded_passes_the_trial() {
+    let mut world = World::new(UpdateMode::Recreate, 4, ("100m", ""), ("813m", ""));
+    let rounded = |vpa: &Vpa, template: &Pod| {
+        let mut pod = vpa.admit(template);
+        (pod.containers[0].spec, pod.marks.overridden) = (resources("900m", ""), true);
+        pod
+    };
+    assert_eq!([(); 3].map(|()| world.pass(rounded)), [1, 2, 1]);
 }

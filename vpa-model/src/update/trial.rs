@@ -4,13 +4,16 @@ use super::{Budget, Candidate, Hold, Situation, need::Need};
 use crate::{
     Name,
     pod::{Pod, Trial},
-    time::{MINUTE, after},
+    time::{DAY, MINUTE, after},
 };
 use jiff::Timestamp;
 use std::time::Duration;
 
 /// Creation times are whole seconds, so a replacement must be born at least one later.
 const SETTLE: Duration = Duration::from_secs(2);
+
+/// Without a replica count, a missing replacement looks the same as a scale-down, which must not hold for ever.
+const LONGEST_DOUBT: Duration = DAY.saturating_mul(7);
 
 pub(super) enum Progress {
     /// Any one pod may go.
@@ -46,9 +49,21 @@ impl Candidate<'_> {
         matches!(self.eviction, Need::Yes(_))
     }
 
-    /// It lacks its size. That it is too young or too near to be evicted for it is no excuse.
+    /// By enough to be evicted for it, now or once it is older.
+    fn is_off_target(&self) -> bool {
+        !matches!(
+            self.eviction,
+            Need::None | Need::NotEnough(Hold::ChangeTooSmall { .. } | Hold::OnlySidecars)
+        )
+    }
+
+    /// Another webhook may round our values, which does no harm while they stay inside the bounds.
     fn is_unsized(&self) -> bool {
-        self.eviction != Need::None && self.missed_the_webhook()
+        if self.pod.marks.patched {
+            self.pod.marks.overridden && self.wants_eviction()
+        } else {
+            self.is_off_target()
+        }
     }
 
     fn missed_the_webhook(&self) -> bool {
@@ -85,12 +100,14 @@ impl Situation<'_> {
         if replacements().next().is_none() {
             // With every replica present, the workload was scaled down and no replacement will come.
             let is_counted = |pod: &Pod| pod.owner.as_ref().is_some_and(|o| self.replicas.contains_key(o));
-            let has_shrunk = candidates.len() < trial.pods && !is_counted(newest.pod);
+            let has_shrunk = candidates.len() < trial.pods
+                && !is_counted(newest.pod)
+                && self.now < after(trial.at, LONGEST_DOUBT);
             let expected = has_shrunk || !Budget::new(self).all_present();
             return if expected { Progress::Awaiting } else { open(Progress::Open) };
         }
         let came_back_the_same =
-            newest.eviction != Need::None && newest.pod.peak(newest.pod.specs()).requests == trial.requests;
+            newest.is_off_target() && newest.pod.peak(newest.pod.specs()).requests == trial.requests;
         // A pod born while the VPA had no recommendation, or another spec, says nothing of the webhook.
         let is_evidence = self.now < until && newest.pod.created >= self.active_since;
         if is_evidence && (newest.is_unsized() || came_back_the_same) {

@@ -115,3 +115,20 @@ fn discarded_history_does_not_come_back_from_a_pods_last_state() {
     assert!(!app.kill(GIB, Some(GIB)));
     assert_eq!(app.recommendation(), None);
 }
+
+#[test]
+fn another_writers_larger_kill_prevails_only_if_it_had_not_lapsed() {
+    for (days, is_larger) in [(1, true), (9, false)] {
+        let (mut ours, mut theirs) = (App::new(), App::new());
+        theirs.kill(2 * GIB, None);
+        ours.wait(days * 24 * 60);
+        ours.kill(GIB, None);
+        let until = ours.history.oom_floor(&ours.tuning(), ours.now).unwrap().until;
+        ours.history.unite(theirs.history.clone(), &theirs.tuning());
+        let floor = ours.history.oom_floor(&ours.tuning(), ours.now).unwrap();
+        assert_eq!(
+            (floor.memory.0 > RAISED, floor.memory.0 >= RAISED, floor.until),
+            (is_larger, true, until)
+        );
+    }
+}
