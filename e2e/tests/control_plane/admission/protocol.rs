@@ -104,6 +104,17 @@ fn a_review_past_a_limit_is_refused() {
 }
 
 #[test]
+fn a_connection_that_never_completes_a_request_is_closed() {
+    let test = Test::new();
+    let webhook = test.webhook().unregistered().start();
+    for Https(mut stream) in [Https::to(&webhook), Https::to(&webhook).send("POST / HTTP/1.1\r\n")] {
+        stream.sock.set_read_timeout(Some(MINUTE * 4)).unwrap();
+        assert_eq!(stream.sock.read_to_end(&mut Vec::new()).err().map(|error| error.kind()), None);
+    }
+    assert_eq!(failures(&webhook, "handshake"), 0.0);
+}
+
+#[test]
 fn connections_and_bytes_in_flight_are_bounded_and_then_freed() {
     let test = Test::new();
     let web = govern_web(&test);
