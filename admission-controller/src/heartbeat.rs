@@ -4,12 +4,12 @@
 
 use std::time::Duration;
 
-use jiff::Timestamp;
 use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use kube::Client;
 use tokio::time::sleep;
 use vpa_model::time::parse_positive_duration;
+use vpa_service::clock;
 
 use crate::object::{Object, lost_race};
 use crate::trouble::Trouble;
@@ -57,6 +57,6 @@ async fn renew(object: &Object<Lease>, interval: Duration, holder: &str) -> anyh
     let spec = lease.spec.get_or_insert_default();
     spec.holder_identity = Some(holder.to_owned());
     spec.lease_duration_seconds = Some(interval.as_secs_f64().ceil() as i32);
-    spec.renew_time = Some(MicroTime(Timestamp::now()));
+    spec.renew_time = Some(MicroTime(clock::now()));
     if exists { object.update(&lease).await } else { object.create(&lease).await }.map(drop)
 }

@@ -17,7 +17,7 @@ use vpa_model::{
     time::{DAY, after},
     tuning::Tuning,
 };
-use vpa_service::Service;
+use vpa_service::{Service, clock};
 
 /// Few, since these queries are heavy for Prometheus.
 const JOBS_AT_ONCE: usize = 4;
@@ -78,7 +78,7 @@ impl Recommender {
     pub fn queue_backfill(&self, tracked: &mut Tracked) {
         let is_due = match &tracked.backfill {
             Backfill::Wanted => true,
-            Backfill::Failed { retry: Some(at), .. } => *at <= Timestamp::now(),
+            Backfill::Failed { retry: Some(at), .. } => *at <= clock::now(),
             _ => false,
         };
         let Some(backfills) = self.backfills.as_ref().filter(|_| is_due && self.job(tracked).is_some())
@@ -124,7 +124,7 @@ impl Recommender {
     }
 
     fn conclude(&self, tracked: &mut Tracked, job: &Job, outcome: &Outcome) -> Backfill {
-        let (vpa, now) = (Key::of(&job.vpa), Timestamp::now());
+        let (vpa, now) = (Key::of(&job.vpa), clock::now());
         let state = match outcome {
             Outcome::Failed(error) => {
                 let said = error.servers_words().map(|words| format!("{words:.300}"));

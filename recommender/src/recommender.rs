@@ -8,14 +8,13 @@ use crate::{
     tracked::{Context, Past, Presence, Tracked, kills},
 };
 use futures::{StreamExt, stream};
-use jiff::Timestamp;
 use parking_lot::RwLock;
 use std::{collections::BTreeMap, fmt::Display, sync::Arc, time::Duration};
 use tokio::{sync::Mutex, time::Instant};
 use vpa_api::{Vpa, request::ApiError};
 use vpa_cluster::{Cluster, Needs, watch::Key};
 use vpa_model::pod::Pod;
-use vpa_service::{Service, Steps};
+use vpa_service::{Service, Steps, clock};
 
 /// With the pass's own grace, this fits the 30 seconds that a pod has to stop.
 const LAST_SAVE: Duration = Duration::from_secs(20);
@@ -67,7 +66,7 @@ pub async fn run(flags: Flags, service: Service) -> anyhow::Result<()> {
 impl Recommender {
     async fn serve(&self) {
         let interval = self.flags.recommender_interval;
-        let pass = Timestamp::now().as_duration().unsigned_abs().div_duration_f64(interval) as u64;
+        let pass = clock::now().as_duration().unsigned_abs().div_duration_f64(interval) as u64;
         let mut schedule = Schedule { pass, last_sweep: Instant::now(), warned_of_no_crd: false };
         let loaded = tokio::sync::Notify::new();
         let passes = async {
@@ -136,7 +135,7 @@ impl Recommender {
 
     async fn track_vpas(&self) {
         let vpas: Vec<_> = self.cluster.read().vpas().filter(|vpa| self.flags.serves(vpa)).cloned().collect();
-        let now = Timestamp::now();
+        let now = clock::now();
         self.edit_entries(|entries| {
             for vpa in vpas {
                 entries.entry(Key::of(&vpa)).or_insert_with(|| Arc::new(Mutex::new(Tracked::new(vpa, now))));
@@ -228,7 +227,7 @@ impl Recommender {
     }
 
     pub fn context(&self) -> Context<'_> {
-        Context { settings: &self.flags.settings, features: self.service.features(), now: Timestamp::now() }
+        Context { settings: &self.flags.settings, features: self.service.features(), now: clock::now() }
     }
 
     pub fn entry(&self, key: &Key) -> Option<Entry> {

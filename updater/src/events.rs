@@ -1,6 +1,5 @@
 //! Events: one for each action, and one that is kept current for each reason to hold back.
 
-use jiff::Timestamp;
 use kube::{
     Client,
     core::params::{Patch, PatchParams, PostParams},
@@ -15,6 +14,7 @@ use vpa_api::{
     served::{GROUP, collection},
 };
 use vpa_model::{pod::Pod, update::Notice};
+use vpa_service::clock;
 
 /// The API server drops an event an hour after its last write.
 const REFRESH: Duration = Duration::from_secs(50 * 60);
@@ -163,7 +163,7 @@ fn prefix(name: &str) -> String {
 }
 
 fn now() -> String {
-    format!("{:.0}", Timestamp::now())
+    format!("{:.0}", clock::now())
 }
 
 #[cfg(test)]

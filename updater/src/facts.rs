@@ -7,7 +7,7 @@ use std::{sync::Arc, time::Duration};
 use tokio::{sync::Mutex, time::Instant};
 use vpa_cluster::Cluster;
 use vpa_model::update::ClusterFacts;
-use vpa_service::heartbeat::Heartbeat;
+use vpa_service::{clock, heartbeat::Heartbeat};
 
 const SHELF_LIFE: Duration = Duration::from_secs(10);
 
@@ -22,7 +22,7 @@ pub struct Facts {
 impl Facts {
     pub fn new(client: Client, cluster: Cluster, flags: &Flags) -> Self {
         let heartbeat = flags.heartbeat.heartbeat(&vpa_service::own_namespace());
-        Self { client, cluster, heartbeat, watching_since: Timestamp::now(), latest: Mutex::default() }
+        Self { client, cluster, heartbeat, watching_since: clock::now(), latest: Mutex::default() }
     }
 
     pub async fn recent(&self) -> Arc<ClusterFacts> {

@@ -1,6 +1,5 @@
 //! Memory in use, which is asked for only when a limit is about to be lowered.
 
-use jiff::Timestamp;
 use kube::{Client, core::params::GetParams};
 use parking_lot::Mutex;
 use std::time::Duration;
@@ -11,6 +10,7 @@ use vpa_api::{
 };
 use vpa_cluster::usage::{self, PodMetrics};
 use vpa_model::{Name, update::MemoryUse};
+use vpa_service::clock;
 
 pub struct Usage {
     client: Client,
@@ -37,7 +37,7 @@ impl Usage {
             {
                 Ok(metrics) => {
                     *self.failed_at.lock() = None;
-                    memory.extend(metrics.memory(Timestamp::now()));
+                    memory.extend(metrics.memory(clock::now()));
                 }
                 Err(error) if error.is_not_found() => {}
                 Err(error) => {

@@ -16,7 +16,7 @@ use kube::{
 use prometheus::IntCounterVec;
 use tower::BoxError;
 
-use crate::{Component, Metrics, fence::Fence};
+use crate::{Component, Metrics, clock, fence::Fence};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// What client-go takes a zero to mean.
@@ -121,6 +121,10 @@ impl Gate {
         })
         .await;
 
+        // The metrics APIs answer with the date of their own node, which may be ours.
+        if let Some(response) = response.as_ref().ok().filter(|_| !uri.path().contains("metrics.k8s.io/")) {
+            clock::check_against(response.headers());
+        }
         let status = response.as_ref().map(Response::status);
         let code = status.as_ref().map_or("<error>", |status| status.as_str());
         self.requests.with_label_values(&[code, method.as_str()]).inc();

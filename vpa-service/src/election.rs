@@ -7,7 +7,6 @@
 use std::{sync::Arc, time::Duration};
 
 use anyhow::{Context, ensure};
-use jiff::Timestamp;
 use k8s_openapi::{
     api::coordination::v1::{Lease, LeaseSpec},
     apimachinery::pkg::apis::meta::v1::MicroTime,
@@ -18,7 +17,7 @@ use tokio::time::{Instant, sleep, timeout};
 use tracing::{info, warn};
 use vpa_model::time::parse_positive_duration;
 
-use crate::{Metrics, fence::Fence, health::Health};
+use crate::{Metrics, clock, fence::Fence, health::Health};
 
 const LONGEST_LEASE: Duration = Duration::from_secs(24 * 3600);
 const RELEASE_TIMEOUT: Duration = Duration::from_secs(3);
@@ -197,7 +196,7 @@ impl Election {
             return Ok(Outcome::Taken { by });
         }
 
-        let now = MicroTime(Timestamp::now());
+        let now = MicroTime(clock::now());
         if !is_ours {
             let transitions = claim.lease_transitions.unwrap_or(0);
             claim.lease_transitions = Some(transitions.saturating_add(exists.into()));

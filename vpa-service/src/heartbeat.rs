@@ -10,6 +10,8 @@ use vpa_api::{
 };
 use vpa_model::time::{after, parse_positive_duration};
 
+use crate::clock;
+
 #[derive(Debug, clap::Args)]
 pub struct HeartbeatFlags {
     /// Update pods only while the admission controller's heartbeat is fresh
@@ -59,7 +61,7 @@ impl Heartbeat {
     pub async fn silence(&self, client: &Client) -> Option<Silence> {
         let namespace = self.namespace.clone();
         match self.last_beat(client).await {
-            Ok(Some(beat)) if after(beat, self.timeout) > Timestamp::now() => None,
+            Ok(Some(beat)) if after(beat, self.timeout) > clock::now() => None,
             Ok(_) => Some(Silence::Stale { namespace, name: self.name.clone() }),
             Err(error) => Some(Silence::Unread { namespace, error }),
         }

@@ -1,4 +1,4 @@
-//! What each daemon needs: flags, logs, metrics, health, leader election, shutdown.
+//! What each daemon needs: flags, logs, metrics, health, the clock, leader election, shutdown.
 //!
 //! A daemon hands [`run`] its own flags and one async function, and gets a [`Service`]:
 //!
@@ -9,6 +9,7 @@
 
 mod admin;
 mod client;
+pub mod clock;
 mod component;
 mod election;
 mod fence;

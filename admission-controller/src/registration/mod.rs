@@ -6,7 +6,6 @@
 mod flags;
 
 use anyhow::Context;
-use jiff::Timestamp;
 use k8s_openapi::ByteString;
 use k8s_openapi::api::admissionregistration::v1::{MutatingWebhook, MutatingWebhookConfiguration};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
@@ -15,7 +14,7 @@ use rustls::pki_types::CertificateDer;
 use serde_json::{Value, json};
 use tracing::{info, warn};
 use vpa_model::workload::Scope;
-use vpa_service::Service;
+use vpa_service::{Service, clock};
 
 use crate::object::{Object, retry_lost_race};
 use crate::tls;
@@ -90,7 +89,7 @@ impl Registration {
         let mut webhooks = found.iter().flat_map(|found| found.webhooks.iter().flatten());
         let ours = webhooks.find(|webhook| webhook.name == WEBHOOK);
         let present = ours.and_then(|ours| ours.client_config.ca_bundle.as_ref());
-        let bundle = tls::including(authorities, present.map_or(&[], |pem| &pem.0), Timestamp::now());
+        let bundle = tls::including(authorities, present.map_or(&[], |pem| &pem.0), clock::now());
 
         let mut wanted = if self.pending {
             self.configuration(ours, found.as_ref().and_then(|found| found.annotations().get(OUR_RULE)))

@@ -6,7 +6,6 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use jiff::Timestamp;
 use parking_lot::RwLock;
 use prometheus::IntGauge;
 use rustls::pki_types::CertificateDer;
@@ -14,7 +13,7 @@ use rustls::server::{ClientHello, ResolvesServerCert};
 use rustls::sign::CertifiedKey;
 use tracing::info;
 use vpa_model::time::MINUTE;
-use vpa_service::Service;
+use vpa_service::{Service, clock};
 
 use super::files::Files;
 use super::rotation::Rotation;
@@ -37,7 +36,7 @@ pub struct Serving {
 
 impl Serving {
     pub fn has_valid_certificate(&self) -> bool {
-        self.identity.read().as_ref().is_some_and(|identity| identity.is_valid_at(Timestamp::now()))
+        self.identity.read().as_ref().is_some_and(|identity| identity.is_valid_at(clock::now()))
     }
 
     /// False while the configuration that we keep is missing or lacks our CA.

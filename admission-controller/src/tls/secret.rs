@@ -5,10 +5,10 @@
 
 use std::collections::BTreeMap;
 
-use jiff::Timestamp;
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
 use tracing::info;
+use vpa_service::clock;
 
 use super::rotation::{Keyring, Rotation};
 use super::{Identity, Offer};
@@ -44,7 +44,7 @@ impl SharedSecret {
         let mut secret = self.object.get().await?;
         let data = secret.data.get_or_insert_default();
         let stored = read(data, CURRENT).map(|current| Keyring { current, next: read(data, NEXT) });
-        let keyring = self.rotation.advance(stored.as_ref(), served, is_trusted, Timestamp::now())?;
+        let keyring = self.rotation.advance(stored.as_ref(), served, is_trusted, clock::now())?;
         if stored.as_ref() != Some(&keyring) {
             write(data, CURRENT, Some(&keyring.current));
             write(data, NEXT, keyring.next.as_ref());

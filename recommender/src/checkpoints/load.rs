@@ -18,6 +18,7 @@ use vpa_api::{
 };
 use vpa_cluster::watch::Key;
 use vpa_model::{Name, history::History, tuning::Tuning};
+use vpa_service::clock;
 
 /// Past this many, one list of the cluster is cheaper than one of each namespace.
 const MOST_NAMESPACE_LISTS: usize = 8;
@@ -81,8 +82,7 @@ impl Recommender {
     /// Reports whatever is wrong with it.
     pub(super) fn decode(&self, stored: &Stored, vpa: &Vpa) -> Found {
         let container = stored.spec.container_name.clone();
-        let loaded =
-            stored.load(&Tuning::new(&self.flags.settings, &vpa.policy, &container), Timestamp::now());
+        let loaded = stored.load(&Tuning::new(&self.flags.settings, &vpa.policy, &container), clock::now());
         let name = format_args!("{}/{}", stored.metadata.namespace, stored.metadata.name);
         let unknown = stored.unknown_version();
         if let Some(version) = &unknown {
@@ -118,7 +118,7 @@ impl Recommender {
         }
         tracked.past = past;
 
-        let (vpa, now) = (Arc::clone(&tracked.vpa), Timestamp::now());
+        let (vpa, now) = (Arc::clone(&tracked.vpa), clock::now());
         for Found { container: name, history, slot, updated } in found {
             let container = tracked.container(&name);
             (container.saving.slot, container.saving.saved) = (slot, updated);

@@ -18,6 +18,7 @@ use vpa_model::{
     time::{HOUR, elapsed},
     tuning::Tuning,
 };
+use vpa_service::clock;
 
 /// How one container's checkpoint stands to its history.
 #[derive(Debug, Default)]
@@ -54,7 +55,7 @@ impl Saving {
 
 impl Recommender {
     pub async fn save_due(&self, pass: u64) {
-        let (every, now) = (self.flags.checkpoints_every_passes, Timestamp::now());
+        let (every, now) = (self.flags.checkpoints_every_passes, clock::now());
         // Retention counts from the last write, so even an idle history is written now and then.
         let idle_limit = (self.flags.checkpoints_retention / 4).max(HOUR);
         let deadline = Instant::now() + self.flags.checkpoints_timeout;
@@ -146,7 +147,7 @@ impl Recommender {
         retired: bool,
     ) -> Result<(), ApiError> {
         let Container { name, history, saving, .. } = container;
-        let (tuning, now) = (Tuning::new(&self.flags.settings, &vpa.policy, name), Timestamp::now());
+        let (tuning, now) = (Tuning::new(&self.flags.settings, &vpa.policy, name), clock::now());
         // The second round is for a checkpoint that someone else has written meanwhile.
         for _ in 0..2 {
             let saved = checkpoint::save(history, &tuning, now);

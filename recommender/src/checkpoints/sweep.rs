@@ -1,11 +1,11 @@
 //! Deleting checkpoints that have outlived their VPA.
 
 use crate::recommender::Recommender;
-use jiff::Timestamp;
 use tokio::time::Instant;
 use vpa_api::request::ApiError;
 use vpa_cluster::watch::Key;
 use vpa_model::time::elapsed;
+use vpa_service::clock;
 
 impl Recommender {
     pub async fn sweep_orphans(&self) {
@@ -20,7 +20,7 @@ impl Recommender {
         let is_gone = |vpa: &Key| {
             self.entry(vpa).is_none() && self.cluster.read().vpa(&vpa.namespace, &vpa.name).is_none()
         };
-        let (mut orphans, now) = (Vec::new(), Timestamp::now());
+        let (mut orphans, now) = (Vec::new(), clock::now());
         self.list_checkpoints(endpoint, None, |stored| {
             let vpa = Key::owning(&stored);
             if is_gone(&vpa) && elapsed(stored.updated(), now) >= self.flags.checkpoints_retention {

@@ -6,11 +6,11 @@ use crate::{
     metrics::Count,
     pods::{Pods, definite_refusal, is_gone},
 };
-use jiff::Timestamp;
 use vpa_model::{
     pod::{Pod, ResizeState},
     update::{Action, Cause, Decision, Eviction, Hold, Outcome, Resizing},
 };
+use vpa_service::clock;
 
 impl Visit<'_, '_> {
     /// Turns each action that fails into a hold. Returns whether a resize was refused for good.
@@ -48,7 +48,7 @@ impl Visit<'_, '_> {
             }
         }
         // A workload whose evictions are refused must not keep others waiting.
-        if !disrupted && !self.memory.ledger.disrupted_recently(Timestamp::now()) {
+        if !disrupted && !self.memory.ledger.disrupted_recently(clock::now()) {
             self.updater.places.lock().leave(&self.vpa.uid);
         }
         match resized.as_slice() {
@@ -185,7 +185,7 @@ impl Visit<'_, '_> {
     }
 
     fn record(&mut self, pod: &Pod, outcome: Outcome) {
-        self.memory.ledger.record(pod, &self.governed.pods, outcome, Timestamp::now());
+        self.memory.ledger.record(pod, &self.governed.pods, outcome, clock::now());
     }
 
     fn count(&mut self, count: Count) {

@@ -7,7 +7,6 @@ use crate::{
     pace::Pace,
     updater::{Memory, Updater},
 };
-use jiff::Timestamp;
 use kube::Client;
 use std::{sync::Arc, time::Duration};
 use tokio::time::Instant;
@@ -22,6 +21,7 @@ use vpa_model::{
         notices, plan,
     },
 };
+use vpa_service::clock;
 
 /// For this long after an OOM kill, a changed recommendation is applied without waiting for a pass.
 const AFTER_OOM: Duration = Duration::from_secs(600);
@@ -57,7 +57,7 @@ struct Visit<'a, 'm> {
 
 fn had_recent_oom(pod: &Pod) -> bool {
     let mut kills = pod.containers.iter().filter_map(|container| container.last_oom.as_ref());
-    kills.any(|kill| elapsed(kill.finished, Timestamp::now()) < AFTER_OOM)
+    kills.any(|kill| elapsed(kill.finished, clock::now()) < AFTER_OOM)
 }
 
 impl Updater {
@@ -81,7 +81,7 @@ impl Updater {
         if !self.cluster.is_fresh() {
             return None;
         }
-        memory.ledger.forget_old(&governed.pods, Timestamp::now());
+        memory.ledger.forget_old(&governed.pods, clock::now());
         let tally = Tally {
             mode: vpa.policy.mode,
             pods: governed.pods.iter().filter(|pod| pod.is_live()).count(),
@@ -153,7 +153,7 @@ impl Visit<'_, '_> {
             memory_use,
             ledger: &self.memory.ledger,
             may_begin_disruption: places.may_begin(&vpa.uid, Instant::now()),
-            now: Timestamp::now(),
+            now: clock::now(),
         };
         let mut decisions = plan(&situation);
         decisions.retain(|decision| {

@@ -3,6 +3,14 @@
 use e2e::{prelude::*, tools::repository};
 
 use super::Settled;
+use crate::{
+    recommender::{
+        checkpoint_names,
+        oom_kills::{RAISED, with_one_gib},
+        stored,
+    },
+    right_sizing::assert_right_sizes,
+};
 
 fn assert_survives(offset: &str) {
     let library = repository(".tools/libfaketime/bin/libfaketimeMT.so.1");
@@ -24,13 +32,26 @@ fn assert_survives(offset: &str) {
             .leader_elect(30)
     });
 
+    let Settled { test, daemons } = &settled;
+
+    // All that ends at a time of day: an OOM floor, and the histories of a departed container and a deleted VPA.
+    test.create(stored("gone", APP));
+    test.create(stored("killed", "departed"));
+    test.deploy(with_one_gib(deployment("killed")));
+    test.create(vpa("killed").mode("Off"));
+    test.node().pods("killed", Pods::OomLooping);
+    eventually_eq("the kill sets a floor", || test.vpa("killed").target(APP), ["", RAISED]);
+
     set_clock(offset);
-    let renewed =
-        || settled.test.get(LEASE, "vpa-updater").text("/spec/renewTime").parse::<Timestamp>().unwrap();
-    eventually("the clock has jumped", || renewed().duration_since(Timestamp::now()).unsigned_abs() > DAY);
     // Long enough for a checkpoint to be written.
-    settled.daemons.recommender.wait_passes(20);
+    daemons.recommender.wait_passes(20);
     settled.assert_unharmed();
+    assert_eq!(checkpoint_names(test), ["gone-app", "killed-app", "killed-departed", "web-app"]);
+    assert_eq!(test.vpa("killed").target(APP), ["", RAISED]);
+    assert_right_sizes(test, "meanwhile");
+    for daemon in daemons.each() {
+        daemon.wait_log("clock has jumped");
+    }
 
     set_clock("+0");
     settled.assert_recovers();

@@ -2,7 +2,7 @@
 
 mod checkpoints;
 mod containers;
-mod oom_kills;
+pub mod oom_kills;
 mod prometheus;
 mod prometheus_faults;
 mod retention;
@@ -30,7 +30,7 @@ fn steady(test: &Test, workload: Workload) -> Value {
 }
 
 /// A checkpoint as upstream writes it, of five days at about 2 cores and 1.2Gi.
-fn stored(vpa: &str, container: &str) -> Value {
+pub fn stored(vpa: &str, container: &str) -> Value {
     let histogram = |bucket: &str, total: f64| json!({"referenceTimestamp": ago(DAY), "bucketWeights": {bucket: 10000}, "totalWeight": total});
     let status = json!({
         "version": "v3", "lastUpdateTime": ago(MINUTE), "totalSamplesCount": 7200,
@@ -59,7 +59,7 @@ fn containers(vpa: &Value) -> Vec<String> {
     entries.iter().map(|entry| entry.text("/containerName").to_owned()).collect()
 }
 
-fn checkpoint_names(test: &Test) -> Vec<String> {
+pub fn checkpoint_names(test: &Test) -> Vec<String> {
     test.list(CHECKPOINT).iter().map(|checkpoint| checkpoint.name().to_owned()).collect()
 }
 
