@@ -13,7 +13,7 @@ use std::{collections::BTreeMap, fmt::Display, sync::Arc, time::Duration};
 use tokio::{sync::Mutex, time::Instant};
 use vpa_api::{Vpa, request::ApiError};
 use vpa_cluster::{Cluster, Needs, watch::Key};
-use vpa_model::pod::Pod;
+use vpa_model::{pod::Pod, time::human};
 use vpa_service::{Service, Steps, clock};
 
 /// With the pass's own grace, this fits the 30 seconds that a pod has to stop.
@@ -51,16 +51,34 @@ pub async fn run(flags: Flags, service: Service) -> anyhow::Result<()> {
     let cluster = Cluster::start(service.client(), service.scope(), service.features(), Needs::Recommender);
     let watched = cluster.clone();
     service.ready_when("the caches do not follow the API server", move || watched.is_fresh());
+    service
+        .ready_when("the clock is over an hour from the API server's", || clock::unsettled_error().is_none());
     if flags.recommendation_gauges {
         crate::telemetry::export_recommendations(service.metrics(), cluster.clone(), flags.clone());
     }
-    if service.shutdown().run_until_cancelled(cluster.synced()).await.is_none() {
+    let started = async {
+        cluster.synced().await;
+        wait_for_the_clock(flags.recommender_interval).await;
+    };
+    if service.shutdown().run_until_cancelled(started).await.is_none() {
         return Ok(());
     }
     let recommender =
         Recommender { flags, service, cluster, telemetry, backfills, plugins, entries: RwLock::default() };
     recommender.serve().await;
     Ok(())
+}
+
+/// On a wrong clock, sound checkpoints would look expired or damaged, and be deleted or overwritten.
+/// Discovery keeps asking the API server meanwhile, so a correction is noticed.
+async fn wait_for_the_clock(interval: Duration) {
+    while let Some(error) = clock::unsettled_error() {
+        tracing::error!(
+            "This node's clock is {} from the API server's; waiting until one of them is corrected",
+            human(error)
+        );
+        tokio::time::sleep(interval).await;
+    }
 }
 
 impl Recommender {

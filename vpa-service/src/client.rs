@@ -121,8 +121,11 @@ impl Gate {
         })
         .await;
 
-        // The metrics APIs answer with the date of their own node, which may be ours.
-        if let Some(response) = response.as_ref().ok().filter(|_| !uri.path().contains("metrics.k8s.io/")) {
+        // The metrics APIs, and a proxy that fails, answer with the date of their own node, which may be ours.
+        if let Ok(response) = &response
+            && response.status().is_success()
+            && !uri.path().contains("metrics.k8s.io/")
+        {
             clock::check_against(response.headers());
         }
         let status = response.as_ref().map(Response::status);

@@ -227,11 +227,16 @@ impl Daemon {
         eventually_some(&format!("{} exits", self.account.name), || self.process.exit_status())
     }
 
-    /// Starts it again as before, after `kill -9` if it still runs, and waits until it is ready.
-    #[track_caller]
-    pub fn restart(&mut self) {
+    /// Starts it again as before, after `kill -9` if it still runs.
+    pub fn respawn(&mut self) {
         self.kill();
         self.process = Process::spawn(&mut self.command, &self.log);
+    }
+
+    /// [`Self::respawn`], and waits until it is ready.
+    #[track_caller]
+    pub fn restart(&mut self) {
+        self.respawn();
         self.wait_ready();
     }
 }

@@ -1,6 +1,6 @@
 //! The daemons' wall clock jumps, and the rest of the cluster's does not.
 
-use e2e::{prelude::*, tools::repository};
+use e2e::{Daemons, prelude::*, tools::repository};
 
 use super::Settled;
 use crate::{
@@ -22,7 +22,7 @@ fn assert_survives(offset: &str) {
         std::fs::rename(file.with_extension("new"), &file).unwrap();
     };
     set_clock("+0");
-    let settled = Settled::new(test, |launch| {
+    let mut settled = Settled::new(test, |launch| {
         launch
             .env("LD_PRELOAD", library.to_str().unwrap())
             .env("FAKETIME_TIMESTAMP_FILE", file.to_str().unwrap())
@@ -53,7 +53,20 @@ fn assert_survives(offset: &str) {
         daemon.wait_log("clock has jumped");
     }
 
+    // A new process has no earlier time to go by, so it must leave the checkpoints alone.
+    assert_eq!(settled.daemons.recommender.terminate().code(), Some(0));
+    let saved = settled.test.list(CHECKPOINT);
+    settled.daemons.recommender.respawn();
+    let Settled { test, daemons: Daemons { recommender, .. } } = &settled;
+    eventually("it waits", || recommender.log_lines("until one of them is corrected").len() >= 5);
+    assert!(recommender.is_live());
+    let (status, problem) = recommender.get("/ready");
+    assert_eq!((status, problem.trim()), (503, "the clock is over an hour from the API server's"));
+    assert_eq!(test.list(CHECKPOINT), saved);
+
     set_clock("+0");
+    recommender.wait_passes(2);
+    assert_eq!(test.vpa("killed").target(APP), ["", RAISED]);
     settled.assert_recovers();
 }
 
